@@ -1,0 +1,3 @@
+from toposieve.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""The `toposieve` command. Each subcommand is a thin call into `toposieve.api`."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from toposieve.cli import commands
+from toposieve.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _about() -> None:
+    """Which submodels of an ODE model fit the data, and which mechanisms the data need."""
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.command(_module.name)(import_module(f"{commands.__name__}.{_module.name}").command)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)

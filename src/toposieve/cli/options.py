@@ -1,0 +1,22 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ProblemFile = Annotated[
+    Path, Argument(metavar="PROBLEM", help="A PEtab or PEtab Select YAML file.")
+]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="The folder of a run.")]
+Out = Annotated[Path, Option(metavar="RUN", help="The folder for results.")]
+HypothesesFile = Annotated[
+    Path | None, Option(help="The hypotheses table.", show_default="hypotheses.tsv beside PROBLEM")
+]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Workers = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
+TimeLimit = Annotated[
+    float | None, Option(min=0, metavar="SECONDS", help="Stop then; the same command carries on.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
+Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU.")]

@@ -1,0 +1,1 @@
+"""Compiles a problem into an evaluator."""

@@ -1,0 +1,1 @@
+"""Fitting, sampling, volume and evidence, over batches of parameter vectors."""

@@ -1,0 +1,57 @@
+"""The searched region, and its map to the unit cube in which optimisers and samplers move."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from toposieve.errors import Faults
+from toposieve.problem.evaluator import Floats, Mask
+from toposieve.problem.study import Parameter
+
+
+@dataclass(frozen=True)
+class Box:
+    """Bounds on linear scale. A parameter that is not estimated has both at its nominal value."""
+
+    lower: Floats
+    upper: Floats
+    logarithmic: Mask
+
+    @classmethod
+    def of(cls, parameters: Sequence[Parameter]) -> "Box":
+        bounds = [(p.lower, p.upper) if p.estimated else (p.nominal, p.nominal) for p in parameters]
+        faults = Faults()
+        for parameter, pair in zip(parameters, bounds, strict=True):
+            if parameter.estimated and not np.isfinite(pair).all():
+                faults.add(f"parameter '{parameter.id}'", "a search needs finite bounds")
+        faults.raise_any()
+        lower, upper = np.array(bounds, float).reshape(-1, 2).T
+        return cls(
+            lower, upper, np.array([p.scale != "lin" for p in parameters], bool) & (lower > 0)
+        )
+
+    @property
+    def estimated(self) -> Mask:
+        return self.upper > self.lower
+
+    @property
+    def widths(self) -> Floats:
+        """Edge lengths, in the natural log of logarithmic parameters; 0 for fixed ones."""
+        with np.errstate(invalid="ignore"):
+            return np.where(self.estimated, self._scaled(self.upper) - self._scaled(self.lower), 0)
+
+    def to_unit(self, values: Floats) -> Floats:
+        """Unit coordinates. Values outside the box, such as off values, land on its faces."""
+        inside = np.clip(values, self.lower, self.upper)
+        with np.errstate(invalid="ignore"):
+            unit = (self._scaled(inside) - self._scaled(self.lower)) / self.widths
+        return np.where(self.estimated, unit, 0.5)
+
+    def from_unit(self, unit: Floats) -> Floats:
+        scaled = self._scaled(self.lower) + unit * self.widths
+        np.exp(scaled, out=scaled, where=self.logarithmic)
+        return np.clip(scaled, self.lower, self.upper, out=scaled)
+
+    def _scaled(self, values: Floats) -> Floats:
+        return np.log(values, out=np.array(values, float), where=self.logarithmic)

@@ -1,0 +1,1 @@
+"""Immutable values: the network, its experiments and data, and the model space."""

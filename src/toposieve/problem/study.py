@@ -1,0 +1,88 @@
+"""A root model with its experiments, measurements and parameters."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from toposieve.problem.expression import Expr
+from toposieve.problem.network import Network
+
+Scale = Literal["lin", "log", "log10"]
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `start` on, `changes` apply. A start of -inf is a pre-equilibration.
+
+    In an experiment's first period the changes replace initial values, and initial values that
+    depend on them follow. Later they are all computed first, from the current state, and then
+    applied; whatever is not named keeps its value (a species its concentration).
+    """
+
+    start: float
+    changes: Mapping[str, Expr] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    id: str
+    periods: tuple[Period, ...]  # at least one, by increasing start
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One data point. The formulas have their placeholders filled in."""
+
+    experiment: str
+    observable: str
+    time: float  # inf: at steady state
+    value: float  # on linear scale
+    formula: Expr
+    noise: Expr  # standard deviation, or Laplace scale, on `scale`
+    scale: Scale = "lin"
+    distribution: Literal["normal", "laplace"] = "normal"
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A density on `scale` of the parameter, cut off at its bounds.
+
+    `family` and `arguments` are PEtab's; "log-normal" is "normal" on scale "log".
+    """
+
+    family: Literal[
+        "uniform", "normal", "laplace", "cauchy", "chisquare", "exponential", "gamma", "rayleigh"
+    ]
+    arguments: tuple[float, ...]
+    scale: Scale = "lin"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Values are on linear scale; `scale` is the one to search on."""
+
+    id: str
+    nominal: float  # NaN if none is given
+    lower: float = -math.inf
+    upper: float = math.inf
+    scale: Scale = "lin"
+    estimated: bool = False
+    prior: Prior | None = None  # None: uniform on `scale` within the bounds
+
+
+@dataclass(frozen=True)
+class Study:
+    """A parameter vector has an entry for each of `parameters`, in order, on linear scale.
+
+    A parameter that is also in the network replaces its initial value there.
+    """
+
+    network: Network
+    parameters: tuple[Parameter, ...]
+    experiments: tuple[Experiment, ...]
+    measurements: tuple[Measurement, ...]
+
+    @property
+    def parameter_ids(self) -> list[str]:
+        return [parameter.id for parameter in self.parameters]

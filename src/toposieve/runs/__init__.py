@@ -1,0 +1,1 @@
+"""Drives a search: the store, resuming, threads and clusters."""

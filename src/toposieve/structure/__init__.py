@@ -1,0 +1,1 @@
+"""What the equations alone say, without data or solvers."""

@@ -1,0 +1,1 @@
+"""Searches over the model space: filtering, ranking, screening, the next experiment."""

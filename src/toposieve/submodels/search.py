@@ -1,0 +1,42 @@
+"""Searches go in deterministic rounds, so that resuming and any number of workers change nothing.
+
+From its state a search proposes tasks. They run anywhere, their results come back in order, and
+the new state is saved.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from toposieve.problem.evaluator import Evaluator
+
+# A `functools.partial` of a module-level function, so that it can travel to a worker.
+Task = Callable[[Evaluator], Any]
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: float
+    total: float | None = None
+
+
+class Search(Protocol):
+    # All that changes between rounds: a dataclass of arrays, numbers, strings, None, lists and
+    # further such dataclasses. Resuming assigns a saved one to a freshly made search.
+    state: Any
+
+    def propose(self) -> Sequence[Task]:
+        """The next round, a few seconds at most; empty when done. Leaves `state` as it is."""
+
+    def absorb(self, results: Sequence[Any]) -> None:
+        """Update `state` with the results of the round just proposed."""
+
+    def progress(self) -> Progress: ...
+
+
+def random_stream(seed: int, *task: int) -> np.random.Generator:
+    """Random numbers that belong to one task, named by its round and position."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=task))
