@@ -1,0 +1,146 @@
+"""A text file or a workbook as rows of cells, and which of those rows is the header."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from toposieve.errors import InputError, did_you_mean
+
+Record = tuple[int, list[str]]  # a row's number in the file, and its cells
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SEPARATORS = "\t;,| "
+_ROWS_INSPECTED = 60
+_NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`records()` streams the rows that are not empty, so that a long table is held only once."""
+
+    records: Callable[[], Iterator[Record]]
+    text: str = ""  # of a text file
+    separator: str = ""
+    sheet: str = ""  # of a workbook that has several
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+
+
+def read_text(path: Path) -> str:
+    """A file's text in any usual encoding, with plain line ends."""
+    return _decode(read_bytes(path), path)
+
+
+def _decode(content: bytes, path: Path) -> str:
+    if content.isascii() and b"\0" not in content:
+        text = content.decode("ascii")
+    else:
+        from charset_normalizer import from_bytes
+
+        found = from_bytes(
+            content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, explain=False
+        ).best()
+        if found is None or "\0" in str(found):
+            raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252")
+        text = str(found).lstrip("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_grids(path: Path, sheet: str | None = None) -> list[Grid]:
+    """Every way to read the file: by each separator, or each sheet of a workbook."""
+    content = read_bytes(path)
+    if content.startswith(_WORKBOOK_SIGNATURES):
+        return _sheets(content, path, sheet)
+    text = _decode(content, path)
+    start = text[:100_000]
+    return [_split(text, each, path) for each in _SEPARATORS if each == "\t" or each in start]
+
+
+def _split(text: str, separator: str, path: Path) -> Grid:
+    def records() -> Iterator[Record]:
+        reader = csv.reader(lines(text), delimiter=separator, skipinitialspace=True)
+        number = 1
+        try:
+            for cells in reader:
+                cells = [cell.strip() for cell in cells]
+                if any(cells):
+                    yield number, cells
+                number = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"{path}, row {number}: {error}; is a quote left open?") from None
+
+    return Grid(records, text, separator)
+
+
+def lines(text: str) -> Iterator[str]:
+    return (match.group() for match in re.finditer(r".*\n|.+", text))
+
+
+def _sheets(content: bytes, path: Path, wanted: str | None) -> list[Grid]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = book.sheet_names
+        sheets = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for name in names
+            if wanted is None or name.lower() == wanted.lower()
+        }
+    except CalamineError as error:
+        raise InputError(f"{path}: this workbook cannot be read ({error})") from None
+    if wanted is not None and not sheets:
+        raise InputError(f"{path}: there is no sheet '{wanted}'{did_you_mean(wanted, names)}")
+    grids = []
+    for name, rows in sheets.items():
+        texts = [[_cell_text(cell) for cell in row] for row in rows]
+        records = [(number, cells) for number, cells in enumerate(texts, 1) if any(cells)]
+        if records:
+            grids.append(Grid(records.__iter__, sheet=name if len(names) > 1 else ""))
+    return grids
+
+
+def _cell_text(cell: object) -> str:
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def width(cells: list[str]) -> int:
+    """The number of cells up to the last that is filled."""
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def find_header(grid: Grid, expected: Collection[str]) -> tuple[tuple[int, ...], Record] | None:
+    """The likeliest header, and a rating by which to compare separators and sheets.
+
+    A header names expected columns, and is as wide as the rows under it, which a title is not.
+    """
+    wanted = {name.lower() for name in expected}
+    records = list(islice(grid.records(), _ROWS_INSPECTED))
+    widths = [width(cells) for _, cells in records]
+    best = None
+    for index, (_, cells) in enumerate(records):
+        filled = [cell for cell in cells if cell]
+        named = len(wanted & {cell.lower() for cell in filled})
+        if not named and 2 * sum(bool(_NUMERIC.fullmatch(c)) for c in filled) > len(filled):
+            break  # the numbers have begun
+        below = widths[index + 1 :]
+        covers = 2 * sum(each <= widths[index] for each in below) >= len(below)
+        if grid.separator == " " and (set(below) != {widths[index]} or _has_separator(filled)):
+            continue
+        rating = (named, covers and (bool(below) or index == 0), len(filled))
+        if best is None or rating > best[0]:
+            best = rating, records[index]
+    return best
+
+
+def _has_separator(cells: list[str]) -> bool:
+    return any(each in cell for cell in cells for each in _SEPARATORS.strip(" "))

@@ -1,0 +1,235 @@
+"""Tables as people save them, and tables for people to open. Every table goes through here."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toposieve.errors import Faults, InputError, did_you_mean
+from toposieve.formats.grids import Grid, Record, find_header, lines, read_grids, width
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_REQUIRED: Any = object()
+_MISSING = {"", "nan", "na", "n/a", "#n/a"}
+_PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_MARKED = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?") for mark in ".,"}
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
+_RUNS_IN_SPREADSHEET = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    table: Table
+    line: int  # as an editor or spreadsheet counts
+    cells: list[str]
+
+    @property
+    def place(self) -> str:
+        return f"{self.table.place}, row {self.line}"
+
+    def text(self, column: str) -> str:
+        """The cell; empty if it is blank or there is no such column."""
+        index = self.table.positions.get(column, len(self.cells))
+        cell = self.cells[index] if index < len(self.cells) else ""
+        is_guarded = cell.startswith("'") and cell[1:].startswith(_RUNS_IN_SPREADSHEET)
+        return cell[1:] if is_guarded else cell
+
+    def number(self, column: str, default: Any = _REQUIRED) -> float:
+        """The cell's number, or `default` if it is blank, NA or NaN. Faults name their place."""
+        cell = self.text(column)
+        if cell.lower() in _MISSING:
+            if default is _REQUIRED:
+                raise InputError(f"{self.place}: {column} needs a number")
+            return default
+        try:
+            value = self.table.to_number(cell)
+        except InputError as error:
+            raise InputError(f"{self.place}: in {column}, {error}") from None
+        if value is None:
+            raise InputError(f"{self.place}: in {column}, '{cell}' is not a number")
+        return value
+
+
+class Table:
+    """`positions` maps each column's name to its index among a row's cells."""
+
+    def __init__(self, path: Path, grid: Grid, header: Record, expected: Collection[str]) -> None:
+        self.path = path
+        self.place = f"{path}, sheet '{grid.sheet}'" if grid.sheet else str(path)
+        self._grid = grid
+        self._header_line, cells = header
+        self.header = _respelled(cells[: width(cells)], expected)
+        self.positions = {name: index for index, name in enumerate(self.header) if name}
+        self.columns = list(self.positions)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return list(self._stream())
+
+    def require(self, *columns: str) -> None:
+        """Raise an `InputError` unless the table has all of these columns."""
+        others = [name for name in self.columns if name not in columns]
+        if missing := [name for name in columns if name not in self.positions]:
+            raise InputError(
+                *(f"{self.place}: no column '{c}'{did_you_mean(c, others)}" for c in missing)
+            )
+
+    def to_number(self, text: str) -> float | None:
+        """`text` as a number in this table's notation; None if it is something else."""
+        text = text.strip().replace("\N{MINUS SIGN}", "-")
+        if _MAYBE_THOUSANDS.fullmatch(text):
+            mark, marks = text[-4], self._decimal_marks
+            if (mark == "," and marks != {","}) or (mark == "." and marks == {","}):
+                raise InputError(
+                    f"'{text}' could mean {text.replace(mark, '')} or a number a thousand times "
+                    "smaller: save the table with decimal points and no thousands separators"
+                )
+        if _PLAIN.fullmatch(text):
+            return float(text)
+        if _MARKED[","].fullmatch(text):
+            return float(text.replace(",", "."))
+        if grouped := _THOUSANDS.fullmatch(text):
+            return float(text.replace(grouped[1], "").replace(",", "."))
+        return None
+
+    def numbers(self, columns: Sequence[str], default: Any = _REQUIRED) -> NDArray[np.float64]:
+        """Whole columns as an array (rows, columns), quickly. Cells read as in `Row.number`."""
+        self.require(*columns)
+        values = self._plain_numbers(columns)
+        if values is not None:
+            return values
+        faults = Faults()
+
+        def read(row: Row, column: str) -> float:
+            try:
+                return row.number(column, default)
+            except InputError as error:
+                faults.add("", str(error))
+                return math.nan
+
+        rows = [np.array([read(row, column) for column in columns]) for row in self._stream()]
+        faults.raise_any()
+        return np.array(rows, float).reshape(len(rows), len(columns))
+
+    def _plain_numbers(self, columns: Sequence[str]) -> NDArray[np.float64] | None:
+        """The columns, if the table is a full rectangle in which they hold plain numbers."""
+        text, separator = self._grid.text, self._grid.separator
+        if not columns or not separator or '"' in text:
+            return None
+        body = lines(text)
+        in_body = text.count(separator) - "".join(islice(body, self._header_line)).count(separator)
+        indices = [self.positions[name] for name in columns]
+        try:
+            with warnings.catch_warnings(action="ignore"):  # NumPy's about an empty table
+                values = np.loadtxt(body, float, None, separator, usecols=indices, ndmin=2)
+        except ValueError:
+            return None
+        is_rectangle = in_body == len(values) * (len(self.header) - 1)
+        return values if is_rectangle and not np.isnan(values).any() else None
+
+    def _stream(self) -> Iterator[Row]:
+        unnamed = [index for index, name in enumerate(self.header) if not name and index]
+        faults = Faults()
+        for line, cells in self._grid.records():
+            if line <= self._header_line:
+                continue
+            row = Row(self, line, cells)
+            stray = cells[len(self.header) :] + [cells[i] for i in unnamed if i < len(cells)]
+            if any(stray):
+                hint = "; is a comma a decimal comma?" if self._grid.separator == "," else ""
+                faults.add(row.place, f"'{max(stray, key=bool)}' has no column heading{hint}")
+            yield row
+        faults.raise_any()
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks that some cell uses in a way that cannot be a thousands separator."""
+        return {
+            mark
+            for _, cells in self._grid.records()
+            for cell in cells
+            for mark, pattern in _MARKED.items()
+            if mark in cell and pattern.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
+        }
+
+
+def read_table(
+    path: str | Path, *, expected: Collection[str] = (), sheet: str | None = None
+) -> Table:
+    """Read delimited text or a workbook.
+
+    `expected` names help to find the header. They match in any letter case and come back as
+    given; none of them has to be there (see `Table.require`).
+    """
+    path = Path(path)
+    found = [(grid, find_header(grid, expected)) for grid in read_grids(path, sheet)]
+    readings = [(grid, *header) for grid, header in found if header]
+    if not readings:
+        raise InputError(f"{path}: no row of column headings was found")
+    if readings[0][0].sheet:
+        most_named = max(rating[0] for _, rating, _ in readings)
+        readings = [each for each in readings if each[1][0] == most_named]
+        if len(readings) > 1:
+            names = ", ".join(f"'{grid.sheet}'" for grid, _, _ in readings)
+            raise InputError(f"{path}: any of the sheets {names} could be meant: save one alone")
+    grid, _, header = max(readings, key=lambda each: each[1])
+    table = Table(path, grid, header, expected)
+    if repeated := [name for name, n in Counter(table.header).items() if name and n > 1]:
+        raise InputError(*(f"{table.place}: two columns are headed '{name}'" for name in repeated))
+    return table
+
+
+def _respelled(names: list[str], expected: Collection[str]) -> list[str]:
+    """Names in their expected spelling, except where case tells two names apart (k1, K1)."""
+    exact, present = set(expected), set(names)
+    counts = Counter(name.lower() for name in exact)
+    spelling = {n.lower(): n for n in exact - present if counts[n.lower()] == 1}
+    return [name if name in exact else spelling.get(name.lower(), name) for name in names]
+
+
+def format_table(frame: pd.DataFrame) -> str:
+    """TSV in which numbers keep every digit and text cannot run in a spreadsheet."""
+    columns = [
+        [_cell(name), *map(_float if values.dtype.kind == "f" else _cell, values.tolist())]
+        for name, values in frame.items()
+    ]
+    return "".join(f"{line}\n" for line in map("\t".join, zip(*columns, strict=True)))
+
+
+def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write TSV. The file is either whole or as it was before."""
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_text(format_table(frame), encoding="utf-8", newline="")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _float(value: object) -> str:
+    return repr(float(value)) if isinstance(value, float) and value == value else ""
+
+
+def _cell(value: object) -> str:
+    text = str(value)
+    if isinstance(value, float) or value is None or text == "<NA>":
+        return _float(value)
+    if text.startswith(_RUNS_IN_SPREADSHEET) and not _PLAIN.fullmatch(text):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if re.search('[\t\n\r"]', text) else text
