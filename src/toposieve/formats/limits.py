@@ -1,0 +1,20 @@
+"""How large an input may be. Anything larger is refused before work on it starts."""
+
+from toposieve.errors import InputError
+
+LIMITS = {
+    "megabytes": 200,
+    "species": 10_000,
+    "reactions": 50_000,
+    "parameters": 50_000,
+    "experiments": 100_000,
+    "measurements": 1_000_000,
+    "hypotheses": 10_000,
+    "characters in a formula": 100_000,
+}
+
+
+def check_size(place: object, count: float, things: str) -> None:
+    if count > LIMITS[things]:
+        cause = f"{count:,.0f} {things}; the limit is {LIMITS[things]:,}"
+        raise InputError(f"{place}: {cause}" if place else cause)

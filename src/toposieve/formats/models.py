@@ -1,0 +1,132 @@
+"""Model files: SBML, and Antimony by way of SBML."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import libsbml
+
+from toposieve.errors import InputError
+from toposieve.formats.limits import check_size
+from toposieve.formats.sbml import to_network
+from toposieve.problem.network import Network
+
+_UNDERSTOOD_PACKAGES = ("comp", "l3v2extendedmath")
+_ANTIMONY_IMPORT = re.compile(r'^\s*import\s+"([^"\n]+)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    document: libsbml.SBMLDocument  # with submodels flattened
+    files: tuple[Path, ...]  # the file itself, then those that it imports
+
+    def network(self) -> Network:
+        return to_network(self.document.getModel(), self.files[0])
+
+
+def read_model(path: Path | str) -> Network:
+    """The root model in an SBML or Antimony file."""
+    return open_model(path).network()
+
+
+def open_model(path: Path | str) -> ModelFile:
+    path = Path(path)
+    text = _text(path)
+    files = tuple(_with_imports(path, {}))
+    document = libsbml.readSBMLFromString(text if _is_xml(text) else _translate(text, path))
+    document.setLocationURI(f"file:{path.resolve().as_posix()}")
+    _check_packages(document, path)
+    _check_log(document, path)
+    if document.getModel() is None:
+        raise InputError(f"{path}: it holds no model")
+    if document.getLevel() < 2:
+        raise InputError(f"{path}: SBML level 1 is not supported; save it as level 2 or 3")
+    if document.isPackageEnabled("comp"):
+        _flatten(document, path)
+    return ModelFile(document, files)
+
+
+def _text(path: Path) -> str:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    check_size(path, path.stat().st_size / 1e6, "megabytes")
+    # Ids and formulas are ASCII, so only names and notes can be affected by another encoding.
+    text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip(" \t")
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    if "\0" in text:
+        raise InputError(f"{path}: not an SBML or Antimony file in UTF-8")
+    return text
+
+
+def _is_xml(text: str) -> bool:
+    return text.lstrip().startswith("<")
+
+
+def _with_imports(path: Path, found: dict[Path, Path]) -> list[Path]:
+    if path.resolve() not in found:
+        found[path.resolve()] = path
+        for source in _imports(_text(path)):
+            if "://" in source:
+                raise InputError(f"{path}: the imported model '{source}' must be a local file")
+            _with_imports(path.parent / source, found)
+    return list(found.values())
+
+
+def _imports(text: str) -> Iterator[str]:
+    if not _is_xml(text):
+        yield from _ANTIMONY_IMPORT.findall(text)
+    elif "externalModelDefinition" in text:
+        document = libsbml.readSBMLFromString(text)
+        if (comp := document.getPlugin("comp")) is not None:
+            for each in comp.getListOfExternalModelDefinitions():
+                yield re.sub("^file:(//)?", "", each.getSource())
+
+
+def _translate(text: str, path: Path) -> str:
+    import antimony
+
+    antimony.addDirectory(str(path.resolve().parent))
+    try:
+        if antimony.loadAntimonyString(text + "\n") < 0:
+            cause = antimony.getLastError().replace("Error in model string, ", "")
+            raise InputError(f"{path}: {' '.join(cause.split())}")
+        return antimony.getSBMLString(antimony.getMainModuleName())
+    finally:
+        antimony.clearPreviousLoads()
+        antimony.clearDirectories()
+
+
+def _check_packages(document: libsbml.SBMLDocument, path: Path) -> None:
+    """A package marked as required changes what the model means."""
+    if document.getLevel() < 3:
+        return
+    plugins = map(document.getPlugin, range(document.getNumPlugins()))
+    required = [each.getPackageName() for each in plugins if document.getPkgRequired(each.getURI())]
+    required += [
+        document.getUnknownPackagePrefix(i)
+        for i in range(document.getNumUnknownPackages())
+        if document.getPkgRequired(document.getUnknownPackageURI(i))
+    ]
+    if refused := [name for name in required if name not in _UNDERSTOOD_PACKAGES]:
+        raise InputError(*(f"{path}: the SBML package '{x}' is not supported" for x in refused))
+
+
+def _check_log(document: libsbml.SBMLDocument, path: Path) -> None:
+    faults = [
+        f"{path}, line {error.getLine()}: {' '.join(error.getMessage().split())}"
+        for error in map(document.getError, range(document.getNumErrors()))
+        if error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR
+    ]
+    if faults:
+        raise InputError(*faults)
+
+
+def _flatten(document: libsbml.SBMLDocument, path: Path) -> None:
+    options = libsbml.ConversionProperties()
+    options.addOption("flatten comp", True)
+    options.addOption("performValidation", False)
+    if document.convert(options) != libsbml.LIBSBML_OPERATION_SUCCESS:
+        _check_log(document, path)
+        raise InputError(f"{path}: its submodels cannot be flattened")
