@@ -11,6 +11,7 @@ from pathlib import Path
 from toposieve.errors import InputError, did_you_mean
 
 Record = tuple[int, list[str]]  # a row's number in the file, and its cells
+Rating = tuple[float, ...]  # greater is likelier
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEPARATORS = "\t;,| "
@@ -118,7 +119,7 @@ def width(cells: list[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
 
 
-def find_header(grid: Grid, expected: Collection[str]) -> tuple[tuple[int, ...], Record] | None:
+def find_header(grid: Grid, expected: Collection[str]) -> tuple[Rating, Record] | None:
     """The likeliest header, and a rating by which to compare separators and sheets.
 
     A header names expected columns, and is as wide as the rows under it, which a title is not.
@@ -126,20 +127,25 @@ def find_header(grid: Grid, expected: Collection[str]) -> tuple[tuple[int, ...],
     wanted = {name.lower() for name in expected}
     records = list(islice(grid.records(), _ROWS_INSPECTED))
     widths = [width(cells) for _, cells in records]
-    best = None
+    candidates = {}
     for index, (_, cells) in enumerate(records):
-        filled = [cell for cell in cells if cell]
-        named = len(wanted & {cell.lower() for cell in filled})
-        if not named and 2 * sum(bool(_NUMERIC.fullmatch(c)) for c in filled) > len(filled):
-            break  # the numbers have begun
+        named = len(wanted & {cell.lower() for cell in cells})
+        if not named and _numeric_share([records[index]]) > 0.5:
+            break
         below = widths[index + 1 :]
         covers = 2 * sum(each <= widths[index] for each in below) >= len(below)
-        if grid.separator == " " and (set(below) != {widths[index]} or _has_separator(filled)):
-            continue
-        rating = (named, covers and (bool(below) or index == 0), len(filled))
-        if best is None or rating > best[0]:
-            best = rating, records[index]
-    return best
+        if grid.separator != " " or (set(below) == {widths[index]} and not _has_separator(cells)):
+            candidates[index] = named, covers and (bool(below) or index == 0)
+    if not candidates:
+        return None
+    index = max(candidates, key=candidates.__getitem__)
+    rating = (*candidates[index], _numeric_share(records[index + 1 :]), -index, widths[index])
+    return rating, records[index]
+
+
+def _numeric_share(records: list[Record]) -> float:
+    filled = [cell for _, cells in records for cell in cells if cell]
+    return sum(bool(_NUMERIC.fullmatch(cell)) for cell in filled) / max(len(filled), 1)
 
 
 def _has_separator(cells: list[str]) -> bool:
