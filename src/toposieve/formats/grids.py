@@ -139,8 +139,9 @@ def find_header(grid: Grid, expected: Collection[str]) -> tuple[Rating, Record] 
     if not candidates:
         return None
     index = max(candidates, key=candidates.__getitem__)
-    rating = (*candidates[index], _numeric_share(records[index + 1 :]), -index, widths[index])
-    return rating, records[index]
+    is_rectangle = widths[index] > 1 and len({len(cells) for _, cells in records[index:]}) == 1
+    shape = (1, -index) if is_rectangle else (0, _numeric_share(records[index + 1 :]))
+    return (*candidates[index], *shape, -index, widths[index]), records[index]
 
 
 def _numeric_share(records: list[Record]) -> float:
