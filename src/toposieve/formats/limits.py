@@ -4,11 +4,12 @@ from toposieve.errors import InputError
 
 LIMITS = {
     "megabytes": 200,
+    "megabytes of YAML": 1,
     "species": 10_000,
     "reactions": 50_000,
     "parameters": 50_000,
     "experiments": 100_000,
-    "measurements": 1_000_000,
+    "rows": 1_000_000,
     "hypotheses": 10_000,
     "characters in a formula": 100_000,
 }

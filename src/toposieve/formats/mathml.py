@@ -1,7 +1,7 @@
 """SBML's formulas, from libSBML's syntax trees."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 
 import libsbml
@@ -32,8 +32,8 @@ Scope = Mapping[str, Expr]
 class MathReader:
     """Reads the formulas of one model, expanding its function definitions."""
 
-    def __init__(self, model: libsbml.Model) -> None:
-        self._functions = {each.getId(): each for each in model.getListOfFunctionDefinitions()}
+    def __init__(self, functions: Iterable[libsbml.FunctionDefinition] = ()) -> None:
+        self._functions = {each.getId(): each for each in functions}
         self._calls: dict[tuple[str, tuple[Expr, ...]], Expr] = {}
         self._open: set[str] = set()
 

@@ -65,7 +65,7 @@ def _stoichiometry(reference: libsbml.SpeciesReference) -> Expr:
 class _Reader:
     def __init__(self, model: libsbml.Model, path: Path) -> None:
         self._model, self._path = model, path
-        self._math = MathReader(model)
+        self._math = MathReader(model.getListOfFunctionDefinitions())
         self._faults = Faults()
         declared = list(_declared(model))
         self._initial = dict(declared)

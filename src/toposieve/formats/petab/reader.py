@@ -1,0 +1,203 @@
+"""A whole PEtab problem, with every fault in it reported at once."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from toposieve.errors import Faults, did_you_mean
+from toposieve.formats.limits import check_size
+from toposieve.formats.models import open_model
+from toposieve.formats.petab import cells
+from toposieve.formats.petab.experiments import ConditionPairs, Timetables
+from toposieve.formats.petab.index import Index, read_index
+from toposieve.formats.petab.mapping import apply_mapping
+from toposieve.formats.petab.observables import Observables
+from toposieve.formats.petab.parameters import read_parameter
+from toposieve.formats.tables import Row, Table, read_table
+from toposieve.problem.expression import NAN, symbol, symbols_in
+from toposieve.problem.network import Network
+from toposieve.problem.space import ModelSpace
+from toposieve.problem.study import Experiment, Measurement, Parameter, Study
+
+# For each table, the columns that it must have, and the others that mean something.
+_COLUMNS = {
+    "parameter": (
+        "parameterId estimate",
+        "lowerBound upperBound nominalValue parameterScale priorDistribution priorParameters "
+        "objectivePriorType objectivePriorParameters initializationPriorType",
+    ),
+    "condition": ("conditionId", "conditionName targetId targetValue"),
+    "experiment": ("experimentId time conditionId", ""),
+    "observable": (
+        "observableId observableFormula noiseFormula",
+        "observableTransformation noiseDistribution observablePlaceholders noisePlaceholders",
+    ),
+    "measurement": (
+        "observableId time",
+        "measurement simulationConditionId preequilibrationConditionId experimentId "
+        "observableParameters noiseParameters",
+    ),
+    "mapping": ("petabEntityId", "modelEntityId"),
+}
+_ALSO_REQUIRED = {
+    (1, "parameter"): "parameterScale",
+    (1, "measurement"): "simulationConditionId",
+    (2, "condition"): "targetId targetValue",
+    (2, "measurement"): "experimentId",
+}
+
+
+@dataclass(frozen=True)
+class ProblemFiles:
+    study: Study
+    space: ModelSpace | None  # None without hypotheses
+    files: tuple[Path, ...]  # every file that was read
+    measurement_table: pd.DataFrame  # a row for each of the study's measurements, as given
+    index: Index  # the PEtab problem's own files, and its version
+    criterion: str | None = None  # PEtab Select's
+
+
+def read_petab(path: Path, faults: Faults, candidates: Path | None = None) -> ProblemFiles:
+    """The problem without hypotheses. It is sound only if nothing was added to `faults`.
+
+    `candidates` replaces the measurement tables, and needs no measured values.
+    """
+    index = read_index(path)
+    if candidates:
+        index = replace(index, tables={**index.tables, "measurement": [candidates]})
+    tables = read_tables(index, faults)
+    with faults.at():
+        model = open_model(index.model)
+        aliases = apply_mapping(tables["mapping"], model.document.getModel(), faults)
+        network = model.network()
+    faults.raise_any()
+
+    rows = cells.rows_by_id(tables["parameter"], "parameterId", faults)
+    network = _linked(network, {name: aliases.pop(name) for name in rows if name in aliases})
+    scope = cells.Scope(network, rows, aliases)
+    parameters = _parameters(rows, network, index.version, faults)
+    experiments, measurements = _measure(tables, index.version, scope, faults, bool(candidates))
+    study = Study(network, parameters, experiments, measurements)
+    _check_values(study, index.model, faults)
+    if measurements and not candidates:
+        _check_use(rows, scope, faults)
+    files = (path, *model.files, *(table.path for each in tables.values() for table in each))
+    return ProblemFiles(study, None, files, _frame(tables["measurement"], measurements), index)
+
+
+def read_tables(index: Index, faults: Faults) -> dict[str, list[Table]]:
+    tables: dict[str, list[Table]] = {kind: [] for kind in index.tables}
+    for kind, paths in index.tables.items():
+        required, optional = (names.split() for names in _COLUMNS[kind])
+        required += _ALSO_REQUIRED.get((index.version, kind), "").split()
+        for path in paths:
+            with faults.at():
+                check_size(path, path.stat().st_size / 1e6, "megabytes")
+                table = read_table(path, expected=(*required, *optional))
+                table.require(*required)
+                check_size(table.place, len(table.rows), "rows")
+                tables[kind].append(table)
+    return tables
+
+
+def _linked(network: Network, aliases: dict[str, str]) -> Network:
+    """The network with each aliased parameter taking its value from the alias."""
+    initial = dict(network.initial)
+    for name, target in aliases.items():
+        if target in initial:
+            initial[name], initial[target] = initial[target], symbol(name)
+    return replace(network, initial=initial)
+
+
+def _parameters(
+    rows: dict[str, Row], network: Network, version: int, faults: Faults
+) -> tuple[Parameter, ...]:
+    parameters, computed = [], network.names - network.initial.keys()
+    for name, row in rows.items():
+        if name in computed:
+            faults.add(row.place, f"the model computes '{name}', so it cannot be a parameter")
+        parameters.append(Parameter(name, math.nan))  # so that a fault here causes no others
+        with faults.at():
+            parameters[-1] = read_parameter(row, version)
+    return tuple(parameters)
+
+
+def _measure(
+    tables: dict[str, list[Table]], version: int, scope: cells.Scope, faults: Faults, planned: bool
+) -> tuple[tuple[Experiment, ...], tuple[Measurement, ...]]:
+    design = (
+        ConditionPairs(tables["condition"], scope, faults)
+        if version == 1
+        else Timetables(tables["condition"], tables["experiment"], scope, faults)
+    )
+    observables = Observables(tables["observable"], scope, faults)
+    experiments, measurements = {}, []
+    for table in tables["measurement"]:
+        with faults.at():
+            table.require(*(() if planned else ("measurement",)))
+            for row in table.rows:
+                with faults.at():
+                    experiment = design.of(row)
+                    experiments[experiment.id] = experiment
+                    value = math.nan if planned else row.number("measurement")
+                    measurements.append(observables.measurement(row, experiment, value))
+    return tuple(experiments.values() or design.all()), tuple(filter(None, measurements))
+
+
+def _names_used(network: Network) -> set[str]:
+    formulas = [*network.initial.values(), *network.rules.values(), *network.rates.values()]
+    formulas += [species.conversion for species in network.species.values()]
+    for reaction in network.reactions:
+        formulas += [reaction.rate, *reaction.stoichiometry.values()]
+    for event in network.events:
+        formulas += [event.trigger, *event.assignments.values()]
+    changing = (name for reaction in network.reactions for name in reaction.stoichiometry)
+    return {*symbols_in(*formulas), *changing, *network.rates}
+
+
+def _check_values(study: Study, model: Path, faults: Faults) -> None:
+    """Whatever the model leaves without a value, a table must supply."""
+    unset = [name for name, value in study.network.initial.items() if value is NAN]
+    if not unset:
+        return
+    observed = (formula for each in study.measurements for formula in (each.formula, each.noise))
+    needed = {*_names_used(study.network), *symbols_in(*observed)} - {*study.parameter_ids}
+    for name in filter(needed.__contains__, unset):
+        if lacking := [
+            each.id for each in study.experiments if name not in each.periods[0].changes
+        ]:
+            where = "" if len(lacking) == len(study.experiments) else f" in '{lacking[0]}'"
+            faults.add(
+                str(model),
+                f"'{name}' has no value{where}: set it here, in the parameter table or a condition",
+            )
+
+
+def _check_use(rows: dict[str, Row], scope: cells.Scope, faults: Faults) -> None:
+    """A misspelt parameter would leave the one that was meant at the model's value."""
+    initial = scope.network.initial
+    others = [name for name in initial if name not in rows and name not in scope.network.species]
+    unused = []
+    for name, row in rows.items():
+        if name not in initial and name not in scope.used:
+            if hint := did_you_mean(name, others):
+                faults.add(row.place, f"'{name}' is in neither the model nor any formula{hint}")
+            else:
+                unused.append(name)
+    if unused:
+        logging.getLogger("toposieve").warning(
+            f"{rows[unused[0]].table.place}: nothing uses {', '.join(unused)}"
+        )
+
+
+def _frame(tables: list[Table], measurements: tuple[Measurement, ...]) -> pd.DataFrame:
+    columns = dict.fromkeys(column for table in tables for column in table.columns)
+    rows = list(cells.rows_of(tables))
+    frame = pd.DataFrame({name: [row.text(name) for row in rows] for name in columns}, dtype=object)
+    if len(rows) == len(measurements):
+        frame["time"] = [each.time for each in measurements]
+        frame["measurement"] = [each.value for each in measurements]
+    return frame

@@ -1,0 +1,36 @@
+"""A problem as the user names it: a PEtab or PEtab Select YAML file, and its hypotheses."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from toposieve.errors import Faults
+from toposieve.formats.hypotheses import read_hypotheses
+from toposieve.formats.petab.index import read_yaml
+from toposieve.formats.petab.reader import ProblemFiles, read_petab
+
+__all__ = ["ProblemFiles", "read_candidates", "read_problem"]
+
+
+def read_problem(path: Path | str, hypotheses: Path | str | None = None) -> ProblemFiles:
+    path, faults = Path(path), Faults()
+    if "model_space_files" in read_yaml(path):
+        from toposieve.formats.petab_select import read_select
+
+        return read_select(path, hypotheses)
+    problem = read_petab(path, faults)
+    table = Path(hypotheses or path.with_name("hypotheses.tsv"))
+    if hypotheses or table.exists():
+        with faults.at():
+            study, space = read_hypotheses(table, problem.study)
+            problem = replace(problem, study=study, space=space, files=(*problem.files, table))
+    faults.raise_any()
+    return problem
+
+
+def read_candidates(problem: ProblemFiles, table: Path | str) -> ProblemFiles:
+    """The same problem with the rows of `table` as its measurements, each of value NaN."""
+    faults = Faults()
+    planned = read_petab(problem.index.path, faults, Path(table))
+    faults.raise_any()
+    study = replace(planned.study, parameters=problem.study.parameters)
+    return replace(problem, study=study, measurement_table=planned.measurement_table)
