@@ -51,7 +51,7 @@ class MathReader:
             return number(tree.getValue())
         args = tuple(self(operand, scope) for operand in _operands(tree, kind))
         if kind == libsbml.AST_FUNCTION:
-            return self._expand(tree.getName(), args)
+            return self.expand(tree.getName(), args)
         if kind == libsbml.AST_FUNCTION_RATE_OF:
             return _rate_of(args)
         if kind == libsbml.AST_FUNCTION_DELAY:
@@ -60,7 +60,8 @@ class MathReader:
             raise InputError("delays are not supported")
         return call(_OPERATORS.get(kind) or tree.getName() or "?", *args)
 
-    def _expand(self, name: str, args: tuple[Expr, ...]) -> Expr:
+    def expand(self, name: str, args: tuple[Expr, ...]) -> Expr:
+        """A call of a function that MathML does not have."""
         if (name, args) in self._calls:
             return self._calls[name, args]
         function = self._functions.get(name)

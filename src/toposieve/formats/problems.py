@@ -3,20 +3,21 @@
 from dataclasses import replace
 from pathlib import Path
 
-from toposieve.errors import Faults
+from toposieve.errors import Faults, InputError
 from toposieve.formats.hypotheses import read_hypotheses
 from toposieve.formats.petab.index import read_yaml
 from toposieve.formats.petab.reader import ProblemFiles, read_petab
+from toposieve.formats.petab_select import Selection, is_selection, read_selection
 
 __all__ = ["ProblemFiles", "read_candidates", "read_problem"]
 
 
 def read_problem(path: Path | str, hypotheses: Path | str | None = None) -> ProblemFiles:
     path, faults = Path(path), Faults()
-    if "model_space_files" in read_yaml(path):
-        from toposieve.formats.petab_select import read_select
-
-        return read_select(path, hypotheses)
+    if is_selection(document := read_yaml(path)):
+        if hypotheses:
+            raise InputError(f"{path}: PEtab Select has its own model space; drop --hypotheses")
+        return _read_selected(path, read_selection(path, document))
     problem = read_petab(path, faults)
     table = Path(hypotheses or path.with_name("hypotheses.tsv"))
     if hypotheses or table.exists():
@@ -25,6 +26,16 @@ def read_problem(path: Path | str, hypotheses: Path | str | None = None) -> Prob
             problem = replace(problem, study=study, space=space, files=(*problem.files, table))
     faults.raise_any()
     return problem
+
+
+def _read_selected(path: Path, selection: Selection) -> ProblemFiles:
+    faults = Faults()
+    problem = read_petab(selection.petab_yaml, faults)
+    with faults.at():
+        study, space = selection.applied_to(problem.study)
+    faults.raise_any()
+    files = (path, *selection.files, *problem.files)
+    return replace(problem, study=study, space=space, files=files, selection=selection)
 
 
 def read_candidates(problem: ProblemFiles, table: Path | str) -> ProblemFiles:

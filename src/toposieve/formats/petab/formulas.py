@@ -15,13 +15,25 @@ from toposieve.problem.functions import call
 
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*", re.ASCII)
-_ARITHMETIC = re.compile(r"[\w\s.+\-*/()^]*", re.ASCII)
-_CALL_OR_TOWER = re.compile(r"\w\s*\(|\^[^^]*\^")
+_ARITHMETIC = re.compile(r"[\w\s.,+\-*/()^]*", re.ASCII)
+# libSBML groups a^b^c from the left. This finds all of those, and some harmless powers too.
+_MAYBE_TOWER = re.compile(r"\^[\s+-]*(\w|\.|(?<=[eE])[+-])*\s*(\^|\(.*\^)", re.DOTALL)
 _RESERVED = {"time": TIME, "inf": INFINITY, "true": ONE, "false": ZERO}
 _OPERATORS = {
-    "+": "plus", "-": "minus", "*": "times", "/": "divide", "^": "power",
-    "<": "lt", "<=": "leq", ">": "gt", ">=": "geq", "==": "eq", "!=": "neq",
-    "&&": "and", "||": "or", "!": "not",
+    "+": "plus",
+    "-": "minus",
+    "*": "times",
+    "/": "divide",
+    "^": "power",
+    "<": "lt",
+    "<=": "leq",
+    ">": "gt",
+    ">=": "geq",
+    "==": "eq",
+    "!=": "neq",
+    "&&": "and",
+    "||": "or",
+    "!": "not",
 }
 _UNLIKE_MATHML: dict[tuple[str, int], Callable[..., Expr]] = {
     ("pow", 2): lambda x, exponent: x**exponent,
@@ -44,8 +56,8 @@ def parse_formula(text: str) -> Expr:
 
 
 def _arithmetic(text: str) -> Expr | None:
-    """Plain arithmetic means the same to libSBML, and importing `petab` takes a second."""
-    if not _ARITHMETIC.fullmatch(text) or _CALL_OR_TOWER.search(text):
+    """Arithmetic means the same to libSBML, and importing `petab` takes a second."""
+    if not _ARITHMETIC.fullmatch(text) or _MAYBE_TOWER.search(text):
         return None
     settings = libsbml.L3ParserSettings()
     settings.setParseUnits(False)
@@ -53,7 +65,17 @@ def _arithmetic(text: str) -> Expr | None:
     tree = libsbml.parseL3FormulaWithSettings(_NAME.sub(r"_\g<0>", text), settings)
     if tree is None:
         return None
-    return MathReader()(tree, {f"_{name}": _word(name) for name in _NAME.findall(text)})
+    return _PrefixedMath()(tree, {f"_{name}": _word(name) for name in _NAME.findall(text)})
+
+
+class _PrefixedMath(MathReader):
+    def expand(self, name: str, args: tuple[Expr, ...]) -> Expr:
+        return _function(name.removeprefix("_"), *args)
+
+
+def _function(name: str, *args: Expr) -> Expr:
+    special = _UNLIKE_MATHML.get((name, len(args)))
+    return special(*args) if special else call(name, *args)
 
 
 def _word(text: str) -> Expr:
@@ -91,6 +113,4 @@ def _convert(tree: Any) -> Expr:
             return call(_OPERATORS[operator], _convert(operand))
         case [left, str(operator), right]:
             return call(_OPERATORS[operator], _convert(left), _convert(right))
-    name, args = parts[0], [_convert(each) for each in parts[2].children[::2]]
-    special = _UNLIKE_MATHML.get((name, len(args)))
-    return special(*args) if special else call(name, *args)
+    return _function(parts[0], *map(_convert, parts[2].children[::2]))

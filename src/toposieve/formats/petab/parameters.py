@@ -1,6 +1,7 @@
 """PEtab's parameter table, with its scales and priors."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 from toposieve.errors import InputError
@@ -47,6 +48,10 @@ def read_parameter(row: Row, version: int) -> Parameter:
     if not estimated:
         if math.isnan(nominal):
             raise InputError(f"{row.place}: '{name}' is not estimated, so it needs a nominalValue")
+        with suppress(InputError):  # the prior matters only if a model space estimates it after all
+            if math.isfinite(upper - lower):
+                prior = _prior(row, version, scale, (lower, upper))
+                return Parameter(name, nominal, lower, upper, scale, False, prior)
         return Parameter(name, nominal, lower, upper, scale)
     if lower > upper:
         raise InputError(f"{row.place}: lowerBound {lower:g} is above upperBound {upper:g}")

@@ -16,6 +16,7 @@ from toposieve.formats.petab.index import Index, read_index
 from toposieve.formats.petab.mapping import apply_mapping
 from toposieve.formats.petab.observables import Observables
 from toposieve.formats.petab.parameters import read_parameter
+from toposieve.formats.petab_select import Selection
 from toposieve.formats.tables import Row, Table, read_table
 from toposieve.problem.expression import NAN, symbol, symbols_in
 from toposieve.problem.network import Network
@@ -57,7 +58,12 @@ class ProblemFiles:
     files: tuple[Path, ...]  # every file that was read
     measurement_table: pd.DataFrame  # a row for each of the study's measurements, as given
     index: Index  # the PEtab problem's own files, and its version
-    criterion: str | None = None  # PEtab Select's
+    selection: Selection | None = None
+
+    @property
+    def criterion(self) -> str | None:
+        """The criterion that a PEtab Select problem asks for."""
+        return self.selection.criterion if self.selection else None
 
 
 def read_petab(path: Path, faults: Faults, candidates: Path | None = None) -> ProblemFiles:
