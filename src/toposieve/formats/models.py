@@ -8,6 +8,7 @@ from pathlib import Path
 import libsbml
 
 from toposieve.errors import InputError
+from toposieve.formats.grids import read_text
 from toposieve.formats.limits import check_size
 from toposieve.formats.sbml import to_network
 from toposieve.problem.network import Network
@@ -51,13 +52,11 @@ def _text(path: Path) -> str:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     check_size(path, path.stat().st_size / 1e6, "megabytes")
-    # Ids and formulas are ASCII, so only names and notes can be affected by another encoding.
-    text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip(" \t")
+    text = read_text(path)
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
-    if "\0" in text:
-        raise InputError(f"{path}: not an SBML or Antimony file in UTF-8")
-    return text
+    # It is decoded now, whatever encoding its declaration names.
+    return re.sub(r"\A(\s*)<\?xml[^>]*>", r'<?xml version="1.0" encoding="UTF-8"?>\1', text)
 
 
 def _is_xml(text: str) -> bool:

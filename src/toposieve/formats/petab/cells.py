@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from toposieve.errors import Faults, InputError, did_you_mean
@@ -47,6 +48,15 @@ def parts(row: Row, column: str) -> list[str]:
     """The items of a list separated by semicolons."""
     cell = text(row, column).removesuffix(";")
     return [part.strip() for part in cell.split(";")] if cell else []
+
+
+def check_spelling(table: Table, columns: Collection[str]) -> None:
+    """Other columns are allowed, but a misspelt one must not pass for one that was left out."""
+    absent = {name.lower(): name for name in columns if name not in table.columns}
+    for column in (name for name in table.columns if name not in columns):
+        if close := get_close_matches(column.lower(), absent, n=1, cutoff=0.9):
+            hint = f"did you mean '{absent[close[0]]}'?"
+            raise InputError(f"{table.place}: unknown column '{column}' ({hint})")
 
 
 def rows_of(tables: Iterable[Table]) -> Iterator[Row]:

@@ -102,8 +102,12 @@ def _parse(text: str) -> Any:
         raise InputError(f"the formula '{text[:200]}' cannot be read {place}") from None
 
 
+def _is_token(tree: Any) -> bool:
+    return tree.getChildCount() == 0 or (tree.getChildCount() == 1 and tree.getText() in _OPERATORS)
+
+
 def _convert(tree: Any) -> Expr:
-    parts = [each if each.getChildCount() else each.getText() for each in tree.getChildren()]
+    parts = [each.getText() if _is_token(each) else each for each in tree.getChildren()]
     match parts:
         case [str(word)]:
             return _word(word)

@@ -88,7 +88,7 @@ def read_petab(path: Path, faults: Faults, candidates: Path | None = None) -> Pr
     experiments, measurements = _measure(tables, index.version, scope, faults, bool(candidates))
     study = Study(network, parameters, experiments, measurements)
     _check_values(study, index.model, faults)
-    if measurements and not candidates:
+    if any(table.rows for table in tables["measurement"]) and not candidates:
         _check_use(rows, scope, faults)
     files = (path, *model.files, *(table.path for each in tables.values() for table in each))
     return ProblemFiles(study, None, files, _frame(tables["measurement"], measurements), index)
@@ -104,6 +104,8 @@ def read_tables(index: Index, faults: Faults) -> dict[str, list[Table]]:
                 check_size(path, path.stat().st_size / 1e6, "megabytes")
                 table = read_table(path, expected=(*required, *optional))
                 table.require(*required)
+                if kind != "condition":  # whose other columns are the model's own names
+                    cells.check_spelling(table, optional)
                 check_size(table.place, len(table.rows), "rows")
                 tables[kind].append(table)
     return tables
