@@ -1,0 +1,155 @@
+"""The volume of a viable region, and uniform samples of it.
+
+A large region is simply hit at random. On a small one, walkers close in from the whole box. If a
+mixture then fits the region, bridge sampling gives a sharp estimate. If none does, as many walkers
+as the budget allows close in again.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from toposieve.parameters.box import Box
+from toposieve.parameters.bridge import bridge, draw_hits
+from toposieve.parameters.descent import descend
+from toposieve.parameters.region import Estimate, Region, Volume
+from toposieve.parameters.teams import Team, cull
+from toposieve.problem.evaluator import Evaluator, Floats, Mask
+
+FEWEST_EVALUATIONS = 1000
+
+_PILOT, _DESCENT, _TRIAL = 0.03, 0.6, 0.02  # shares of the budget
+_LARGE = 0.02  # a region that fills this share of the box needs no walkers
+_PROMISING = 0.02  # share of viable draws from a mixture
+_FEWEST_WALKERS = 15
+_TURNS = 6
+_MOST_SAMPLES = 20_000
+
+
+def volume(
+    evaluator: Evaluator,
+    box: Box,
+    points: Floats,
+    free: Mask,
+    limit: float,
+    *,
+    evaluations: int,
+    rng: np.random.Generator,
+) -> Volume:
+    """Measure one submodel's viable region, with about `evaluations` evaluations.
+
+    `points` has one or more vectors of the submodel, and `free` marks what it estimates. Those
+    that are viable stand in if the region cannot be found from the whole box within the budget.
+    """
+    region = Region(evaluator, box, points[0], free, limit)
+    evaluations = max(evaluations, FEWEST_EVALUATIONS)
+    pilot = rng.random((int(_PILOT * evaluations) if region.dimension else 1, region.dimension))
+    cost = region.cost(pilot, np.inf)
+    if np.mean(cost <= limit) >= _LARGE or not region.dimension:
+        return _hit_or_miss(region, pilot, cost, evaluations, rng)
+
+    size = min(evaluations // (100 * region.dimension), 200 + 20 * region.dimension)
+    size = max(size, _FEWEST_WALKERS)
+    teams, first = descend(region, pilot, cost, size, _DESCENT * evaluations, rng)
+    price = (region.spent - len(pilot)) / size
+    if not teams:
+        teams = _teams_at(points, region, size, rng)
+    if not teams:
+        return region.volume(Estimate(-np.inf, np.inf), pilot[:0], cost[:0])
+
+    _even_out(teams, region, (evaluations - region.spent) / 10)
+    memory = _even_out(teams, region, (evaluations - region.spent) / 6)
+    size = int(0.7 * (evaluations - region.spent) / price) if np.isfinite(first.log) else 0
+    if size >= _FEWEST_WALKERS and (
+        memory > np.sqrt(-first.log / size)  # the error to expect from another descent
+        or not _mixture_fits(teams, region, _TRIAL * evaluations, rng)
+    ):
+        larger, second = _descend_again(region, size, evaluations, rng)
+        teams, estimate = larger or teams, _pooled([first, second])
+        _even_out(teams, region, evaluations - region.spent)
+    else:
+        log, error = _bridged(teams, region, evaluations - region.spent, rng)
+        # Along an axis on which the walkers have not mixed, both teams may miss the same part.
+        estimate = Estimate(log, np.hypot(error, memory))
+        if np.isfinite(first.log) and first.error <= estimate.error:
+            estimate = first
+    unit = np.concatenate([team.snapshots.reshape(-1, region.dimension) for team in teams])
+    cost = np.concatenate([team.snapshot_costs.ravel() for team in teams])
+    return region.volume(estimate, unit, cost)
+
+
+def _teams_at(points: Floats, region: Region, size: int, rng: np.random.Generator) -> list[Team]:
+    unit = region.to_unit(rng.permutation(points)[: 2 * size])
+    cost = region.cost(unit)
+    chosen = (np.arange(2 * size) % len(unit)).reshape(2, size)
+    teams = [Team(region, unit[rows], cost[rows], rng) for rows in chosen]
+    return teams if cull(teams, region.limit) else []
+
+
+def _descend_again(
+    region: Region, size: int, until: int, rng: np.random.Generator
+) -> tuple[list[Team], Estimate]:
+    pilot = rng.random((max((until - region.spent) // 6, 2 * size), region.dimension))
+    return descend(region, pilot, region.cost(pilot, np.inf), size, until, rng)
+
+
+def _even_out(teams: Sequence[Team], region: Region, evaluations: float) -> float:
+    """Let the teams walk, and return how much they remember of where they were: 0 for nothing."""
+    before = np.concatenate([team.unit for team in teams])
+    for turn in range(_TURNS if evaluations > 0 else 0):
+        teams[turn % 2].walk(teams[1 - turn % 2], region.limit, evaluations / _TURNS)
+    after = np.concatenate([team.unit for team in teams])
+    before, after = before - before.mean(axis=0), after - after.mean(axis=0)
+    scale = np.linalg.norm(before, axis=0) * np.linalg.norm(after, axis=0)
+    correlation = np.divide((before * after).sum(0), scale, np.ones_like(scale), where=scale > 0)
+    return float(np.linalg.norm(correlation[correlation > 3.5 / np.sqrt(len(before))]))
+
+
+def _mixture_fits(
+    teams: Sequence[Team], region: Region, evaluations: float, rng: np.random.Generator
+) -> bool:
+    hits, _ = draw_hits(region, teams[0].guide(teams[1]), int(evaluations), rng)
+    return len(hits) >= max(_PROMISING * evaluations, 3)
+
+
+def _bridged(
+    teams: Sequence[Team], region: Region, evaluations: int, rng: np.random.Generator
+) -> Estimate:
+    estimates = []
+    for team, other in (teams, teams[::-1]):
+        mixture = team.walk(other, region.limit, evaluations // 5)
+        estimates.append(bridge(region, mixture, team.snapshots, 3 * evaluations // 10, rng))
+    return _pooled(estimates)
+
+
+def _pooled(estimates: Sequence[Estimate]) -> Estimate:
+    """Weighted by precision. If they disagree more than their errors allow, the error grows."""
+    bounded = [each for each in estimates if np.isfinite(each.error)]
+    if not bounded:
+        return Estimate(float(np.mean([e.log for e in estimates if e.log > -np.inf])), np.inf)
+    logs, errors = np.transpose(bounded)
+    weights = errors**-2.0
+    log = np.average(logs, weights=weights)
+    scatter = weights @ (logs - log) ** 2
+    return Estimate(float(log), float(np.sqrt(max(scatter, 1) / weights.sum())))
+
+
+def _hit_or_miss(
+    region: Region, unit: Floats, cost: Floats, evaluations: int, rng: np.random.Generator
+) -> Volume:
+    hits = [(unit[cost <= region.limit], cost[cost <= region.limit])]
+    count = len(hits[0][1])
+    while region.dimension and region.spent < evaluations:
+        unit = rng.random((min(evaluations - region.spent, _MOST_SAMPLES), region.dimension))
+        cost = region.cost(unit)
+        viable = cost <= region.limit
+        if count < _MOST_SAMPLES:
+            hits.append((unit[viable], cost[viable]))
+        count += int(viable.sum())
+    unit, cost = map(np.concatenate, zip(*hits, strict=True))
+    if not count:
+        return region.volume(Estimate(-np.inf, 0), unit, cost)
+    # One miss is added, as hitting every time does not prove that nothing misses.
+    misses = region.spent - count + bool(region.dimension)
+    error = np.sqrt(misses / region.spent / count)
+    return region.volume(Estimate(np.log(count / region.spent), error), unit, cost)
