@@ -1,0 +1,1 @@
+"""Steady-state invariants: polynomials in the observables that vanish at every steady state."""

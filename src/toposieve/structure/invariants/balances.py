@@ -1,0 +1,170 @@
+"""A network's steady-state conditions as rational formulas, with the role of every name."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from toposieve.errors import InputError
+from toposieve.problem.expression import (
+    NAN,
+    TIME,
+    ZERO,
+    Expr,
+    Rewriter,
+    add,
+    mul,
+    substitution,
+    symbol,
+    symbols_in,
+    walk,
+)
+from toposieve.problem.network import Network
+from toposieve.structure.invariants.signs import Sign, sign_of, sign_of_value
+
+Flows = dict[Expr, float]  # a sum that vanishes at steady state: each term with its weight
+
+_HIGHEST_POWER = 12
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What is known of the parameters beyond the model file."""
+
+    totals: Collection[str] | None = None  # differ between steady states; None: detect them
+    inputs: Collection[str] = ()  # differ too, and may be zero
+    signs: Mapping[str, Sign] = field(default_factory=dict)  # of those that are to be estimated
+
+
+class Balances:
+    """`flows` has an entry for each state, and `readings` for each observable with a rule.
+
+    A part that is not rational becomes a name of its own, listed in `opaque`. Forgetting how it
+    depends on its arguments can lose invariants, but never makes a false one.
+    """
+
+    def __init__(self, network: Network, observed: Sequence[str], known: Assumptions) -> None:
+        self.network = network
+        self.observed = list(observed)
+        self.opaque: dict[str, Expr] = {}
+        self._rules = {**network.rules, **{each.id: each.rate for each in network.reactions}}
+        self._known = known
+        self.variables = {TIME.name, *network.species, *network.rates, *observed, *known.inputs}
+        self.variables.update(known.totals or ())
+        self.variables.update(name for event in network.events for name in event.assignments)
+        self._inline = Rewriter(self._definition)
+        try:
+            self.flows = self._flows()
+            self.readings = {n: self._inline(symbol(n)) for n in observed if n in self._rules}
+        except RecursionError:
+            raise InputError("a rule is defined by itself") from None
+        self.totals = self._totals() if known.totals is None else list(known.totals)
+        self.variables.update(self.totals)
+        self.signs = self._signs()
+        self._check_volumes()
+
+    def rational(self, formula: Expr) -> Expr:
+        return Rewriter(self._name_if_opaque)(formula)
+
+    def _definition(self, each: Expr) -> Expr:
+        name = each.name
+        if name in self._rules:
+            return self._inline(self._rules[name])
+        value = self.network.initial.get(name, ZERO)
+        if value.op == "number" or name in self.variables or name in self._known.signs:
+            return each
+        if self._follows_initial_state(value):
+            self.variables.add(name)
+            return each
+        return self._inline(value)
+
+    def _follows_initial_state(self, value: Expr) -> bool:
+        return not self.variables.isdisjoint(symbols_in(self._inline(value)))
+
+    def _flows(self) -> dict[str, Flows]:
+        flows = {name: _terms(self._inline(rate)) for name, rate in self.network.rates.items()}
+        unknown = {*self.variables, *self._known.signs}
+        given = {n: x for n, x in self.network.initial.items() if x is not NAN and n not in unknown}
+        counted = substitution(given)  # stoichiometry is structure, so its values are kept
+        for reaction in self.network.reactions:
+            rate = self._inline(reaction.rate)
+            for name, change in reaction.stoichiometry.items():
+                count = self._inline(counted(change))
+                term, weight = (rate, count.value) if count.op == "number" else (count * rate, 1)
+                balance = flows.setdefault(name, {})
+                balance[term] = balance.get(term, 0) + weight
+        return flows
+
+    def _totals(self) -> list[str]:
+        """Parameters from which species are subtracted, as in `Etot - ES`, are conserved totals."""
+        formulas = [*self.readings.values(), *(term for f in self.flows.values() for term in f)]
+        found: dict[str, None] = {}
+        for each in walk(formulas):
+            if each.op == "add":
+                terms = _terms(each)
+                if any(w < 0 and t.name in self.flows for t, w in terms.items()):
+                    found |= {t.name: None for t, w in terms.items() if w > 0 and t.op == "symbol"}
+        return [name for name in found if name not in self.variables]
+
+    def _signs(self) -> dict[str, Sign]:
+        initial, species = self.network.initial, self.network.species
+        signs = {n: sign_of_value(x.value) for n, x in initial.items() if x.op == "number"}
+        signs |= self._known.signs
+        signs |= {name: min(signs[name], Sign.NONNEGATIVE) for name in self.variables & set(signs)}
+        signs |= {name: Sign.ANY for event in self.network.events for name in event.assignments}
+        signs |= {n: Sign.NONNEGATIVE if n in self.flows else Sign.POSITIVE for n in species}
+        signs |= dict.fromkeys(self.totals, Sign.POSITIVE)
+        signs |= dict.fromkeys(self.observed, Sign.POSITIVE)
+        doubtful = self.network.rates.keys() - self.network.species.keys() - set(self.observed)
+        while lost := {name for name in doubtful if self._can_cross_zero(name, signs)}:
+            signs |= dict.fromkeys(lost, Sign.ANY)
+            doubtful -= lost
+        return signs
+
+    def _can_cross_zero(self, name: str, signs: Mapping[str, Sign]) -> bool:
+        rate = add(*(weight * term for term, weight in self.flows[name].items()))
+        return sign_of(substitution({name: 0})(rate), signs) == Sign.ANY
+
+    def _check_volumes(self) -> None:
+        """Concentrations can be steady in a growing volume while amounts are not."""
+        for volume in {each.compartment for each in self.network.species.values()}:
+            if {TIME.name, *self.network.rates} & set(symbols_in(self._inline(symbol(volume)))):
+                raise InputError(f"a compartment that changes with time ('{volume}') is not supported")
+
+    def _name_if_opaque(self, each: Expr) -> Expr:
+        if _is_rational(each):
+            return each
+        names = {formula: name for name, formula in self.opaque.items()}
+        name = names.get(each, f"{each.op}#{len(names) + 1}")
+        self.opaque[name] = each
+        self.signs[name] = sign_of(each, self.signs)
+        if not self.variables.isdisjoint(symbols_in(each)):
+            self.variables.add(name)
+        return symbol(name)
+
+
+def _is_rational(each: Expr) -> bool:
+    if each.op == "pow":
+        power = each.args[1]
+        return power.op == "number" and power.value in range(-_HIGHEST_POWER, _HIGHEST_POWER + 1)
+    if each.op == "number":
+        return abs(each.value) < float("inf")
+    return each.op in ("symbol", "add", "mul", "div")
+
+
+def _terms(formula: Expr) -> Flows:
+    """The terms of a sum, each spelt one way whatever the order of its factors."""
+    terms: Counter[Expr] = Counter()
+    stack = [(formula, 1.0)]
+    while stack:
+        each, weight = stack.pop()
+        if each.op == "add":
+            stack.extend((arg, weight) for arg in each.args)
+        elif each.op == "mul" and each.args[0].op == "number":
+            stack.append((mul(*each.args[1:]), weight * each.args[0].value))
+        elif each.op == "mul" and any(arg.op == "mul" for arg in each.args):
+            factors = (f for arg in each.args for f in (arg.args if arg.op == "mul" else [arg]))
+            stack.append((mul(*factors), weight))
+        else:
+            term = mul(*sorted(each.args, key=lambda f: f.name)) if each.op == "mul" else each
+            terms[term] += weight  # type: ignore[assignment]
+    return dict(terms)

@@ -1,0 +1,1 @@
+"""Rejects models whose invariants steady-state data contradict, without fitting them."""
