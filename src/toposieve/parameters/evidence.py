@@ -1,0 +1,51 @@
+"""Estimators of the evidence: the likelihood's mean over the prior."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toposieve.problem.evaluator import Floats
+
+_RISES = np.geomspace(1e-3, 1e3, 48)
+
+
+def log_mean_exp(logs: Floats) -> float:
+    return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
+
+
+def shares(log_weights: Floats) -> Floats:
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
+
+
+def next_power(power: float, cost: Floats, log_weights: Floats, pace: float) -> float:
+    """The power of the likelihood, up to 1, at which the weights vary by a further `pace`."""
+    excess = cost - cost.min()
+    if not excess.any():
+        return 1.0
+    rises = _RISES * pace / np.median(excess[excess > 0])
+    factors, weights = np.exp(-rises[:, None] * excess), shares(log_weights)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variances = factors**2 @ weights / (factors @ weights) ** 2 - 1
+    too_far = np.flatnonzero(~(variances <= pace**2))
+    return min(power + float(rises[too_far[0] if len(too_far) else -1]), 1.0)
+
+
+def resample(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Systematic resampling: each row comes about as often as its share of `weights` says."""
+    totals = np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(count) + rng.random()) / count * totals[-1])
+
+
+def bridge(of_posterior: Floats, of_proposal: Floats) -> float:
+    """Meng and Wong's bridge estimate of the log evidence.
+
+    The arguments are log(likelihood × prior / proposal density) at draws from either.
+    """
+    estimate = float(np.median(of_posterior))
+    for _ in range(100):
+        up = log_mean_exp(-np.logaddexp(0, estimate - of_proposal))
+        down = log_mean_exp(-np.logaddexp(0, of_posterior - estimate))
+        estimate += up - down
+        if not abs(up - down) > 1e-6 or np.isinf(estimate):
+            break
+    return estimate

@@ -1,0 +1,1 @@
+"""How probable each submodel and each hypothesis is: by evidence, or by AIC and its kin."""

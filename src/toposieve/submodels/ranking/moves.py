@@ -1,0 +1,142 @@
+"""Metropolis moves over structure and parameters, made by all chains in step."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from toposieve.parameters.region import folded
+from toposieve.problem.evaluator import Evaluator, Floats, Mask
+from toposieve.submodels.ranking.anchors import Shape
+from toposieve.submodels.ranking.joint import Chains
+from toposieve.submodels.ranking.space_prior import pick
+
+_ACCEPTANCE = 0.25
+_FLIPS = np.array([0, 0.65, 0.25, 0.07, 0.03])  # odds of turning so many switches at once
+_NEAR = 0.08  # of an anchor to a coordinate, in the unit cube
+
+
+@dataclass
+class Tuning:
+    """The logs of step sizes."""
+
+    stride: float
+    slide: Floats  # (plain or compensated, parameters)
+
+
+class Mover:
+    """Moves `chains` in place, leaving prior × likelihood^power as it is."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        rtol: float,
+        tuning: Tuning,
+        gain: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._evaluator, self._rtol, self._rng = evaluator, rtol, rng
+        self._tuning, self._gain = tuning, gain
+
+    def aim(self, chains: Chains, shape: Shape, power: float) -> None:
+        self._chains, self._shape, self._power = chains, shape, power
+        self._joint = shape.joint
+
+    def refresh(self) -> None:
+        """Draw anew what the likelihood does not see, which takes no evaluation."""
+        chains, fresh = self._chains, self._joint.priors.draw(len(self._chains), self._rng)
+        np.copyto(chains.unit, fresh, where=~chains.active)
+
+    def stride(self) -> Mask:
+        """A step in all parameters at once, shaped by the mean curvature."""
+        chains = self._chains
+        noise = self._rng.standard_normal(chains.unit.shape) @ self._shape.stride.T
+        size = self._rng.lognormal(self._tuning.stride, 0.5, (len(chains), 1))
+        moved = self._offer(replace(chains, unit=chains.unit + size * noise * chains.active))
+        change = 4 * self._gain * (moved.mean() - _ACCEPTANCE)
+        self._tuning.stride = min(self._tuning.stride + change, 1)
+        return moved
+
+    def slide(self, compensated: bool) -> Mask:
+        """A long step in one parameter, which the others may make up for."""
+        chains, rows = self._chains, np.arange(len(self._chains))
+        columns, sizes = pick(chains.active, self._rng), self._tuning.slide[int(compensated)]
+        before = chains.unit[rows, columns]
+        size = self._rng.lognormal(sizes[columns], 0.8)
+        after = folded(before + size * self._rng.standard_normal(len(rows)))
+        unit = chains.unit.copy()
+        if compensated:
+            # The anchor depends only on what is the same on the way back.
+            anchors = self._shape.anchors
+            distance = ((anchors.unit[:, columns].T - (before + after)[:, None] / 2) / _NEAR) ** 2
+            distance += (chains.active ^ anchors.active[:, None]).sum(axis=2).T
+            distance += 1e3 * ~anchors.active[:, columns].T
+            nearest = pick(np.exp((distance.min(axis=1, keepdims=True) - distance) / 2), self._rng)
+            unit += (
+                self._shape.compensation[nearest, columns]
+                * (after - before)[:, None]
+                * chains.active
+            )
+        unit[rows, columns] = after
+        moved = self._offer(replace(chains, unit=unit))
+        np.add.at(
+            sizes, columns, self._gain * (moved - _ACCEPTANCE) * min(1, 2 * len(sizes) / len(rows))
+        )
+        sizes.clip(-30, 0, out=sizes)
+        return moved
+
+    def switch(self) -> Mask:
+        """Turn one or a few switches, so that a hypothesis may also take another's place."""
+        chains, joint, rng = self._chains, self._joint, self._rng
+        how_many = pick(np.tile(_FLIPS, (len(chains), 1)), rng)
+        switches = joint.space_prior.flipped(chains.switches, how_many, rng)
+        proposal = joint.chains(chains.unit.copy(), switches)
+        rows, columns = np.nonzero(proposal.active != chains.active)
+        is_birth = proposal.active[rows, columns]
+        from_prior = joint.priors.draw(len(chains), rng)[rows, columns]
+        learnt = self._shape.newborn(columns, rng)
+        proposal.unit[rows, columns] = np.where(is_birth & ~np.isnan(learnt), learnt, from_prior)
+
+        alive = np.where(proposal.active, proposal.unit, chains.unit)
+        log_prior = joint.priors.log_density(alive)[rows, columns]
+        excess = self._shape.log_newborn_excess(columns, alive[rows, columns], log_prior)
+        log_ratio = np.bincount(rows, np.where(is_birth, -excess, excess), len(chains))
+        log_ratio += joint.space_prior.log_probability(switches)
+        log_ratio -= joint.space_prior.log_probability(chains.switches)
+        log_ratio[rows[~np.isfinite(log_prior)]] = -np.inf
+        same_class = (proposal.patterns == chains.patterns).all(axis=1)
+        return self._decide(proposal, log_ratio, known=same_class)
+
+    def jump(self) -> tuple[Mask, Floats, Floats]:
+        """Draw a whole new point near any anchor. This links modes, and measures the evidence.
+
+        Also returns log(likelihood × prior / proposal density) for the chains and the draws.
+        """
+        chains, joint = self._chains, self._joint
+        proposal = joint.chains(*self._shape.draw(len(chains), self._rng))
+        allowed = np.isfinite(joint.priors.log_density(proposal.unit).sum(axis=1))
+        allowed &= np.isfinite(joint.space_prior.log_probability(proposal.switches))
+        here, there = self._shape.log_excess(chains), self._shape.log_excess(proposal)
+        of_chains = -chains.cost - here
+        moved = self._decide(proposal, np.where(allowed, here - there, -np.inf), slack=np.inf)
+        return moved, of_chains, -proposal.cost - there
+
+    def _offer(self, proposal: Chains) -> Mask:
+        """Decide on a symmetric step within each chain's submodel."""
+        log_density = self._joint.priors.log_density
+        log_ratio = (log_density(proposal.unit) - log_density(self._chains.unit)).sum(axis=1)
+        return self._decide(proposal, log_ratio, known=~proposal.active.any(axis=1))
+
+    def _decide(
+        self, proposal: Chains, log_ratio: Floats, known: Mask | bool = False, slack: float = 0
+    ) -> Mask:
+        """The threshold is drawn first, so that a hopeless solve can stop early."""
+        chains = self._chains
+        limit = chains.cost + (log_ratio + self._rng.exponential(size=len(chains))) / self._power
+        proposal.cost = np.where(known, chains.cost, np.inf)
+        if len(rows := np.flatnonzero((limit > -np.inf) & np.logical_not(known))):
+            values = self._joint.values(proposal.unit[rows], proposal.patterns[rows])
+            scores = self._evaluator(values, limit=limit[rows] + slack, rtol=self._rtol)
+            proposal.cost[rows] = scores.cost
+        moved = proposal.cost < limit
+        chains.take_over(proposal, moved)
+        return moved

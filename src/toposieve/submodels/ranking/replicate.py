@@ -1,0 +1,207 @@
+"""One independent population: annealed from the prior to the posterior, then sampled."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toposieve.parameters.effort import Counting
+from toposieve.parameters.evidence import next_power, resample, shares
+from toposieve.problem.evaluator import WITNESS_RTOL, Evaluator, Floats
+from toposieve.problem.space import OFF, Choices
+from toposieve.structure.counting import distinct_rows
+from toposieve.submodels.ranking.anchors import Anchors, Shape, anchors_at, joined
+from toposieve.submodels.ranking.joint import Chains, Joint
+from toposieve.submodels.ranking.moves import Mover, Tuning
+
+STEPS_PER_SWEEP = 8
+USEFUL_JUMPS = 0.02  # the share of them that must be accepted
+
+_FIRST_DRAWS = 16  # per chain, of which one that can be simulated is enough
+_NEW_ANCHORS, _MOST_ANCHORS = 6, 24
+_LOOSEST_RTOL = 1e-2
+_SOLVER_NOISE = 0.1  # the most that is tolerated in the tempered log-likelihood
+_BRIDGE_DRAWS = 4096
+
+
+@dataclass
+class Tally:
+    """How often each class was visited, and how often each chain kept each hypothesis."""
+
+    patterns: Choices
+    visits: Floats
+    kept: Floats
+
+    def plus(self, patterns: Choices) -> "Tally":
+        """`patterns` is (snapshots, chains, hypotheses)."""
+        count = patterns.shape[0] * patterns.shape[1]
+        rows = np.concatenate([self.patterns, patterns.reshape(count, patterns.shape[2])])
+        first, which = distinct_rows(rows)
+        visits = np.bincount(which, np.concatenate([self.visits, np.ones(count)]))
+        return Tally(rows[first], visits, self.kept + (patterns > OFF).sum(axis=0))
+
+
+@dataclass
+class Replicate:
+    chains: Chains
+    log_weights: Floats
+    log_evidence: float  # under the likelihood raised to `power`
+    tuning: Tuning
+    tally: Tally
+    anchors: Anchors | None = None
+    power: float = 0.0
+    rtol: float = _LOOSEST_RTOL
+    jump_rate: float = 1.0
+    of_posterior: Floats = field(default_factory=lambda: np.zeros(0))  # for the bridge estimate
+    of_proposal: Floats = field(default_factory=lambda: np.zeros(0))
+    best_cost: float = np.inf
+    evaluations: int = 0
+    failed_solves: int = 0
+
+
+def start(
+    joint: Joint, size: int, rng: np.random.Generator, evaluator: Evaluator
+) -> Replicate | None:
+    """Chains drawn from the prior; None if nothing drawn could be simulated."""
+    counting = Counting(evaluator)
+    for count in (size, _FIRST_DRAWS * size):
+        drawn = joint.draw(count, rng)
+        drawn.cost = counting(joint.values(drawn.unit, drawn.patterns), rtol=_LOOSEST_RTOL).cost
+        if (solved := np.isfinite(drawn.cost)).sum() > size / 2:
+            break
+    if not solved.any():
+        return None
+    chains = drawn[resample(solved.astype(float), size, rng)]
+    tuning = Tuning(-1.0, np.full((2, len(joint.columns)), -1.5))
+    tally = Tally(chains.patterns[:0], np.zeros(0), np.zeros(chains.patterns.shape))
+    replicate = Replicate(chains, np.zeros(size), float(np.log(solved.mean())), tuning, tally)
+    return _charged(replicate, counting)
+
+
+def anneal(
+    joint: Joint,
+    before: Replicate,
+    sweeps: int,
+    pace: float,
+    rng: np.random.Generator,
+    evaluator: Evaluator,
+) -> Replicate:
+    """Raise the likelihood's power a little before each sweep, and adapt the proposals."""
+    replicate, counting = deepcopy(before), Counting(evaluator)
+    shape = None
+    for sweep in range(sweeps):
+        if replicate.power < 1:
+            _raise_power(replicate, pace, rng)
+        if shape is None or replicate.power > 2 * shape.power:
+            _control_accuracy(replicate, joint, counting, rng)
+            shape = Shape(joint, _renewed_anchors(replicate, joint, counting, rng), replicate.power)
+        _sweep(
+            replicate, Mover(counting, replicate.rtol, replicate.tuning, 0.15, rng), shape, sweep
+        )
+    return _charged(replicate, counting)
+
+
+def sample(
+    joint: Joint,
+    before: Replicate,
+    anchors: Anchors,
+    sweeps: int,
+    is_counted: bool,
+    rng: np.random.Generator,
+    evaluator: Evaluator,
+) -> Replicate:
+    """Sweep at full power. Once visits are counted the proposals stay fixed, so none is biased."""
+    replicate, counting = deepcopy(before), Counting(evaluator)
+    mover = Mover(counting, replicate.rtol, replicate.tuning, 0.0 if is_counted else 0.1, rng)
+    shape, snapshots, jumps = Shape(joint, anchors, 1.0), [], []
+    for sweep in range(sweeps):
+        jumps += _sweep(replicate, mover, shape, sweep)
+        snapshots.append(replicate.chains.patterns.copy())
+    if is_counted:
+        replicate.tally = replicate.tally.plus(np.array(snapshots))
+        of_posterior, of_proposal = zip(*jumps, strict=True)
+        replicate.of_posterior = np.concatenate([*of_posterior, replicate.of_posterior])[
+            :_BRIDGE_DRAWS
+        ]
+        replicate.of_proposal = np.concatenate([*of_proposal, replicate.of_proposal])[
+            :_BRIDGE_DRAWS
+        ]
+    return _charged(replicate, counting)
+
+
+def _sweep(
+    replicate: Replicate, mover: Mover, shape: Shape, index: int
+) -> list[tuple[Floats, Floats]]:
+    """`STEPS_PER_SWEEP` moves. Returns what any jumps say of the evidence."""
+    mover.aim(replicate.chains, shape, replicate.power)
+    mover.refresh()
+    has_parameters, jumps = len(shape.joint.columns) > 0, []
+    has_structure = shape.joint.space_prior.equivalence.members.size > 1
+    for half in range(2):
+        if has_structure:
+            mover.switch()
+        if has_parameters:
+            mover.stride()
+            mover.slide(compensated=True)
+        if replicate.jump_rate > USEFUL_JUMPS * (1 + 10 * half) or index + half == 0:
+            moved, *ratios = mover.jump()
+            replicate.jump_rate += 0.3 * (float(moved.mean()) - replicate.jump_rate)
+            jumps.append(tuple(ratios))
+        elif has_parameters:
+            mover.slide(compensated=False)
+    replicate.best_cost = min(replicate.best_cost, float(replicate.chains.cost.min()))
+    return jumps
+
+
+def _raise_power(replicate: Replicate, pace: float, rng: np.random.Generator) -> None:
+    cost = replicate.chains.cost
+    power = next_power(replicate.power, cost, replicate.log_weights, pace)
+    rise, replicate.power = power - replicate.power, power
+    _reweight(replicate, -rise * cost, rng)
+
+
+def _reweight(replicate: Replicate, log_factors: Floats, rng: np.random.Generator) -> None:
+    log_weights = replicate.log_weights + log_factors
+    total = np.logaddexp.reduce
+    replicate.log_evidence += float(total(log_weights) - total(replicate.log_weights))
+    weights, size = shares(log_weights), len(log_weights)
+    replicate.log_weights = log_weights - log_weights.max()
+    if replicate.power == 1 or not weights.all() or weights @ weights > 1.5 / size:
+        replicate.chains = replicate.chains[resample(weights, size, rng)]
+        replicate.log_weights = np.zeros(size)
+
+
+def _control_accuracy(
+    replicate: Replicate, joint: Joint, evaluator: Evaluator, rng: np.random.Generator
+) -> None:
+    """Solve only as accurately as the tempered likelihood can tell."""
+    while replicate.rtol > WITNESS_RTOL:
+        chains, tighter = replicate.chains, replicate.rtol / 10
+        values = joint.values(chains.unit, chains.patterns)
+        cost = evaluator(values, rtol=tighter).cost
+        errors = replicate.power * (chains.cost - cost)
+        if (
+            not np.isfinite(cost).any()
+            or np.quantile(np.abs(errors), 0.8, method="lower") < _SOLVER_NOISE
+        ):
+            return
+        chains.cost, replicate.rtol = cost, tighter
+        _reweight(replicate, errors, rng)
+
+
+def _renewed_anchors(
+    replicate: Replicate, joint: Joint, evaluator: Evaluator, rng: np.random.Generator
+) -> Anchors:
+    rows: NDArray[np.intp] = rng.choice(len(replicate.chains), _NEW_ANCHORS, replace=False)
+    new = anchors_at(evaluator, joint, replicate.chains[rows], replicate.rtol)
+    replicate.anchors = (
+        joined([new, replicate.anchors])[:_MOST_ANCHORS] if replicate.anchors else new
+    )
+    return replicate.anchors
+
+
+def _charged(replicate: Replicate, counting: Counting) -> Replicate:
+    replicate.evaluations += counting.evaluations
+    replicate.failed_solves += counting.failed_solves
+    return replicate

@@ -1,0 +1,94 @@
+"""The prior over submodels, and over their classes.
+
+Each hypothesis has a switch, set independently of the others; it is off if its own switch is, or
+if something that it requires is off. All submodels of a PEtab Select space are equally probable.
+"""
+
+import numpy as np
+
+from toposieve.problem.evaluator import Floats
+from toposieve.problem.space import OFF, ON, Choices, ModelSpace
+from toposieve.problem.study import Study
+from toposieve.structure.counting import _disjoint
+from toposieve.structure.equivalence import Equivalence
+
+IRRELEVANT = -1  # in a pattern, which is a row of choices that stands for a class of submodels
+
+_NEVER = -1e200  # a log probability of zero that survives a matrix product
+
+
+class SpacePrior:
+    def __init__(self, study: Study, space: ModelSpace) -> None:
+        self.space = space
+        self.equivalence = Equivalence(study, space)
+        count = len(space.hypotheses)
+        widest = 2 + max((len(each.other_values) for each in space.hypotheses), default=0)
+        products = list(_disjoint(self.equivalence.members.products))
+        blocks = np.zeros((len(products), count, widest))
+        for block, product in zip(blocks, products, strict=True):
+            for row, allowed, each in zip(block, product, space.hypotheses, strict=True):
+                row[list(allowed)] = 1 - each.prior
+                row[ON] = each.prior * (ON in allowed)
+        totals = blocks.max(axis=0).sum(axis=1, keepdims=True)
+        self._block_odds = blocks / totals
+        self.odds = self._block_odds.max(axis=0)  # of each switch's settings, subspaces aside
+        # A last column for IRRELEVANT, which admits every setting.
+        factors = np.dstack([self._block_odds, self._block_odds.sum(axis=2)])
+        self._log_factors = np.log(factors, out=np.full(factors.shape, _NEVER), where=factors > 0)
+        self._log_block_mass = self._log_factors[..., IRRELEVANT].sum(axis=1)
+        self.log_total = float(np.logaddexp.reduce(self._log_block_mass))
+        self._requires = np.array(
+            [[name in each.requires for name in space.ids] for each in space.hypotheses], bool
+        ).reshape(count, count)
+
+    def patterns(self, switches: Choices) -> Choices:
+        """The class of the submodel that each row of switches gives."""
+        choices, irrelevant = self.equivalence.classify(self.space.coupled(switches))
+        return np.where(irrelevant, np.int8(IRRELEVANT), choices)
+
+    def switches_of(self, patterns: Choices) -> Choices:
+        """What the patterns say of the switches: nothing, where a requirement is off."""
+        return np.where((patterns == OFF) @ self._requires.T, np.int8(IRRELEVANT), patterns)
+
+    def log_probability(self, switches: Choices) -> Floats:
+        """Of these settings of the switches, where IRRELEVANT stands for any."""
+        factors = self._log_factors.reshape(len(self._log_factors), -1)
+        settings = np.eye(self._log_factors.shape[2])[switches]
+        by_block = settings.reshape(len(switches), factors.shape[1]) @ factors.T
+        total = np.logaddexp.reduce(by_block, axis=1) - self.log_total
+        return np.where(total > _NEVER / 2, total, -np.inf)
+
+    def log_mass(self, patterns: Choices) -> Floats:
+        """The prior probability of all the submodels that each pattern stands for."""
+        return self.log_probability(self.switches_of(patterns))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Choices:
+        """Rows of switches."""
+        shares = np.exp(self._log_block_mass - self.log_total)
+        blocks = rng.choice(len(shares), count, p=shares / shares.sum())
+        return pick(self._block_odds[blocks], rng).astype(np.int8)
+
+    def filled(self, switches: Choices, rng: np.random.Generator) -> Choices:
+        """With each IRRELEVANT drawn from its own odds."""
+        drawn = pick(np.broadcast_to(self.odds, (len(switches), *self.odds.shape)), rng)
+        return np.where(switches == IRRELEVANT, drawn, switches).astype(np.int8)
+
+    def flipped(self, switches: Choices, how_many: Floats, rng: np.random.Generator) -> Choices:
+        """With so many switches of each row set differently. The way back is just as likely."""
+        others = (self.odds > 0) & ~np.eye(self.odds.shape[1], dtype=bool)[switches]
+        movable = others.any(axis=2)
+        places = (rng.random(switches.shape) - movable).argsort(axis=1).argsort(axis=1)
+        chosen = movable & (places < how_many[:, None])
+        return np.where(chosen, pick(others, rng), switches).astype(np.int8)
+
+
+def choices_of(patterns: Choices) -> Choices:
+    """The submodel of each class that has everything irrelevant off."""
+    return np.maximum(patterns, np.int8(OFF))
+
+
+def pick(odds: Floats, rng: np.random.Generator) -> Choices:
+    """An index along the last axis of `odds`, drawn in proportion."""
+    totals = odds.cumsum(axis=-1)
+    levels = rng.random(totals[..., -1:].shape) * totals[..., -1:]
+    return (totals[..., :-1] <= levels).sum(axis=-1)
