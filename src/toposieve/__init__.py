@@ -6,6 +6,7 @@ from typing import Any
 # Imported on first use, so that each command starts with only what it needs.
 _HOMES = {
     "InputError": "errors",
+    "example": "api.examples",
     "export": "api.exporting",
     "init": "api.importing",
     "invariants": "api.screening",

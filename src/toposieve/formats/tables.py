@@ -56,6 +56,10 @@ class Row:
             if default is _REQUIRED:
                 raise InputError(f"{self.place}: {column} needs a number")
             return default
+        return self.number_in(cell, column)
+
+    def number_in(self, cell: str, column: str) -> float:
+        """`cell`, which may be only a part of what `column` holds, as a number."""
         try:
             value = self.table.to_number(cell)
         except InputError as error:
@@ -69,7 +73,7 @@ class Table:
     """`positions` maps each column's name to its index among a row's cells."""
 
     def __init__(self, path: Path, grid: Grid, header: Record, expected: Collection[str]) -> None:
-        self.path = path
+        self.path, self.sheet = path, grid.sheet
         self.place = f"{path}, sheet '{grid.sheet}'" if grid.sheet else str(path)
         self._grid = grid
         self._header_line, cells = header
@@ -82,7 +86,9 @@ class Table:
         return list(self._stream())
 
     def require(self, *columns: str) -> None:
-        """Raise an `InputError` unless the table has all of these columns."""
+        """Raise an `InputError` unless it has all of these columns, and no heading twice."""
+        if twice := [name for name, count in Counter(self.header).items() if name and count > 1]:
+            raise InputError(*(f"{self.place}: two columns are headed '{x}'" for x in twice))
         others = [name for name in self.columns if name not in columns]
         if missing := [name for name in columns if name not in self.positions]:
             raise InputError(
@@ -176,22 +182,24 @@ def read_table(
     `expected` names help to find the header. They match in any letter case and come back as
     given; none of them has to be there (see `Table.require`).
     """
-    path = Path(path)
-    found = [(grid, find_header(grid, expected)) for grid in read_grids(path, sheet)]
-    readings = [(grid, *header) for grid, header in found if header]
-    if not readings:
+    tables = tables_in(Path(path), read_grids(Path(path), sheet), expected)
+    counts = [len(set(expected) & set(table.columns)) for table in tables]
+    tables = [table for table, count in zip(tables, counts, strict=True) if count == max(counts)]
+    if len(tables) > 1:
+        names = ", ".join(f"'{table.sheet}'" for table in tables)
+        raise InputError(f"{path}: any of the sheets {names} could be meant: save one alone")
+    tables[0].require()
+    return tables[0]
+
+
+def tables_in(path: Path, grids: list[Grid], expected: Collection[str]) -> list[Table]:
+    """The table of a text file, or one for each sheet of a workbook."""
+    found = [(grid, *header) for grid in grids if (header := find_header(grid, expected))]
+    if not found:
         raise InputError(f"{path}: no row of column headings was found")
-    if readings[0][0].sheet:
-        most_named = max(rating[0] for _, rating, _ in readings)
-        readings = [each for each in readings if each[1][0] == most_named]
-        if len(readings) > 1:
-            names = ", ".join(f"'{grid.sheet}'" for grid, _, _ in readings)
-            raise InputError(f"{path}: any of the sheets {names} could be meant: save one alone")
-    grid, _, header = max(readings, key=lambda each: each[1])
-    table = Table(path, grid, header, expected)
-    if repeated := [name for name, n in Counter(table.header).items() if name and n > 1]:
-        raise InputError(*(f"{table.place}: two columns are headed '{name}'" for name in repeated))
-    return table
+    if grids[0].separator:
+        found = [max(found, key=lambda each: each[1])]
+    return [Table(path, grid, header, expected) for grid, _, header in found]
 
 
 def _respelled(names: list[str], expected: Collection[str]) -> list[str]:

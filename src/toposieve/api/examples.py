@@ -1,0 +1,38 @@
+"""The examples that ship with the package. All their data are synthetic."""
+
+from pathlib import Path
+
+from toposieve.errors import InputError, did_you_mean
+from toposieve.formats.folders import write_new
+
+_HOME = Path(__file__).parents[1] / "examples"
+_SUMMARIES = {
+    "tutorial": "a reaction list and a spreadsheet, to take through init and run",
+    "ligand": "two hypotheses that can only be dropped together",
+    "ligand_early": "the same model, measured early",
+    "waves": "10 hypotheses whose exact probabilities are known",
+    "tor_core": "yeast TOR signalling: 18 hypotheses, 20 data points",
+    "tor_extended": "the same network with 141 data points",
+    "steady_state": "six models and steady-state data, for screen",
+    "design": "a design problem with a custom score",
+}
+
+
+def examples() -> dict[str, str]:
+    """The name and a summary of each example."""
+    present = {each.name for each in _HOME.iterdir() if each.is_dir() and each.name[0] != "_"}
+    return {
+        name: _SUMMARIES.get(name, "")
+        for name in (*_SUMMARIES, *sorted(present))
+        if name in present
+    }
+
+
+def example(name: str, out: str | Path | None = None) -> Path:
+    """Copy an example into the folder `out` (by default, one of its name), overwriting nothing."""
+    if name not in (known := examples()):
+        hint = did_you_mean(name, known) or f"; there are {', '.join(known)}"
+        raise InputError(f"there is no example '{name}'{hint}")
+    folder = Path(out or name)
+    write_new(folder, {x.name: x.read_bytes() for x in (_HOME / name).iterdir() if x.is_file()})
+    return folder

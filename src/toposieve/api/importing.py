@@ -1,0 +1,90 @@
+"""A PEtab problem from a modeller's own files."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from toposieve.drafting.draft import Draft, Wishes
+from toposieve.errors import InputError
+from toposieve.formats.petab_writer import write_petab
+
+Names = str | Iterable[str]
+
+
+@dataclass(frozen=True, repr=False)
+class NewProblem:
+    """What `init` wrote. `path` is the YAML file, which `load` and `run` take."""
+
+    path: Path
+    assumptions: list[str]
+    parameters: pd.DataFrame
+    hypotheses: pd.DataFrame
+    measurements: pd.DataFrame
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        counts = (
+            f"measurements: {len(self.measurements)}, "
+            f"estimated parameters: {self.parameters['estimate'].sum()}, "
+            f"hypotheses: {self.hypotheses['hypothesisId'].nunique()}"
+        )
+        assumed = "".join(f"\n- {each}" for each in self.assumptions)
+        return f"Wrote {self.path} ({counts}).\n\nAssumed:{assumed}"
+
+
+def init(
+    model: str | Path,
+    data: str | Path | Iterable[str | Path] = (),
+    *,
+    out: str | Path,
+    maybe: Names = (),
+    observe: Mapping[str, str] | Iterable[str] = (),
+    scaled: Names = (),
+    fix: Names = (),
+    ignore: Names = (),
+    noise: float | None = None,
+    span: float = 100.0,
+    equilibrate: bool = False,
+) -> NewProblem:
+    """Write a PEtab problem and its `hypotheses.tsv` into the folder `out`, overwriting nothing.
+
+    model: an Antimony, SBML or IQM Tools file.
+    data: data tables, tables of conditions, IQM experiments, and TopoFilter's parameter table.
+    maybe: the uncertain reactions or parameters; "K=inf" gives a parameter's off value.
+    observe: a formula for each measured quantity that is not a name in the model.
+    scaled: the quantities in arbitrary units. fix: the parameters not to estimate.
+    ignore: the columns to leave out.
+    noise: the standard deviation relative to the value, where the data give none.
+    span: the factor by which a parameter may lie below or above the model's value.
+    equilibrate: start each experiment from the steady state of the model as written.
+    """
+    if not 1 < span < math.inf:
+        raise InputError(f"--span must be a factor above 1, not {span:g}")
+    if noise is not None and not 0 < noise <= 1:
+        raise InputError(f"--noise is a share of the value, such as 0.1 for 10%, not {noise:g}")
+    files = [Path(data)] if isinstance(data, str | Path) else [Path(each) for each in data]
+    lists = _names(scaled), _names(fix), _names(ignore)
+    wishes = Wishes(_names(maybe), _definitions(observe), *lists, noise, span, equilibrate)
+    draft = Draft(Path(model), files, wishes)
+    path = write_petab(Path(out), draft.sbml, draft.tables)
+    shown = (draft.tables[name] for name in ("parameters", "hypotheses", "measurements"))
+    return NewProblem(path, draft.notes, *shown)
+
+
+def _names(given: Names) -> list[str]:
+    text = given if isinstance(given, str) else ",".join(given)
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+
+
+def _definitions(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return dict(given)
+    pairs = [each.partition("=") for each in ([given] if isinstance(given, str) else given)]
+    if wrong := [name + sign for name, sign, formula in pairs if not (name and formula)]:
+        raise InputError(*(f"--observe: write '{each}' as NAME=FORMULA" for each in wrong))
+    return {name.strip(): formula.strip() for name, _, formula in pairs}

@@ -1,0 +1,62 @@
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _names(help: str) -> Any:
+    return Option(metavar="A,B", help=help, show_default=False)
+
+
+def command(
+    model: Annotated[Path, Argument(metavar="MODEL", help="An Antimony, SBML or IQM Tools file.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the new problem.")],
+    data: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="DATA...",
+            help="Data tables or workbooks, tables of conditions, IQM .exp files, "
+            "and TopoFilter's parameter table.",
+        ),
+    ] = None,
+    maybe: Annotated[
+        list[str] | None, _names("Uncertain reactions or parameters; K=inf sets an off value.")
+    ] = None,
+    observe: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FORMULA", help="What a column measures, such as total=A+B."),
+    ] = None,
+    scaled: Annotated[list[str] | None, _names("Quantities in arbitrary units.")] = None,
+    fix: Annotated[list[str] | None, _names("Parameters that are known.")] = None,
+    ignore: Annotated[list[str] | None, _names("Columns to leave out.")] = None,
+    noise: Annotated[
+        float | None, Option(help="Relative noise where the data give none; 0.1 is 10%.")
+    ] = None,
+    span: Annotated[
+        float, Option(help="Bounds lie this factor below and above the model's values.")
+    ] = 100.0,
+    equilibrate: Annotated[
+        bool, Option("--equilibrate", help="Start from the model's steady state.")
+    ] = False,
+) -> None:
+    """Write a PEtab problem and a hypotheses.tsv from your own model and data."""
+    from toposieve.api.importing import init
+
+    problem = init(
+        model,
+        data or (),
+        out=out,
+        maybe=maybe or (),
+        observe=observe or (),
+        scaled=scaled or (),
+        fix=fix or (),
+        ignore=ignore or (),
+        noise=noise,
+        span=span,
+        equilibrate=equilibrate,
+    )
+    print(problem)
+    if len(problem.measurements):
+        paths = shlex.quote(str(problem.path)), shlex.quote(str(out / "run"))
+        print("\nNext: toposieve run {} --out {}".format(*paths))

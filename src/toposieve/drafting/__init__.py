@@ -1,0 +1,1 @@
+"""From a modeller's own files to a PEtab problem: what has to be assumed on the way."""

@@ -1,0 +1,134 @@
+"""From the names of uncertain reactions and parameters to hypotheses."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from toposieve.drafting.roles import Usage, constant_values
+from toposieve.drafting.wording import listed
+from toposieve.errors import Faults, InputError, did_you_mean
+from toposieve.problem.editing import fresh_name
+from toposieve.problem.expression import ONE, ZERO, Expr, Rewriter, number, symbol
+from toposieve.problem.network import Network
+from toposieve.problem.space import Hypothesis
+
+
+class Switchboard:
+    """`inputs` are set by every condition, so they cannot be switched."""
+
+    def __init__(self, network: Network, usage: Usage, inputs: Collection[str]) -> None:
+        self.network = network
+        self.added: list[str] = []  # factors of 1, for reactions with no constant of their own
+        self.passengers: set[str] = set()  # constants that merely go with a switch
+        self.notes: list[str] = []
+        self._usage, self._divisors = usage, usage.divisors()
+        self._rates = {each.id: each.rate for each in network.reactions}
+        self._constants = {x: y for x, y in constant_values(network).items() if x not in inputs}
+
+    def likely_names(self) -> list[str]:
+        """What to doubt if the user does not say: each reaction with a constant of its own."""
+        return [name for name in self._rates if self._zeroing(self._rates[name], name)] or [
+            name
+            for name in self._constants
+            if name in self._usage.users and name not in self._divisors | self._usage.exponents()
+        ]
+
+    def hypotheses(self, entries: Collection[str], taken: set[str]) -> list[Hypothesis]:
+        faults, found = Faults(), {}
+        for entry in entries:
+            with faults.at("--maybe"):
+                name, _, value = map(str.strip, entry.partition("="))
+                found[name] = self._off_values(name, value, taken)
+        owners: dict[str, str] = {}
+        for name, off_values in found.items():
+            for parameter in off_values:
+                if (first := owners.setdefault(parameter, name)) != name:
+                    faults.add("--maybe", f"'{first}' and '{name}' both switch '{parameter}' off")
+        faults.raise_any()
+        passengers = {name: self._passengers(name, off) for name, off in found.items()}
+        result = []
+        for name, off_values in found.items():
+            own = [x for x in passengers[name] if owners.setdefault(x, name) == name]
+            requires = [x for x in found if x != name and {*off_values} <= {*passengers[x]}]
+            requires = [x for x in requires if not {*found[x]} <= {*passengers[name]}]
+            self.passengers.update(own)
+            self.notes.append(_describe(name, off_values, own, requires))
+            result.append(Hypothesis(name, off_values | dict.fromkeys(own, 1.0), tuple(requires)))
+        return result
+
+    def _off_values(self, name: str, value: str, taken: set[str]) -> dict[str, float]:
+        if name in self._constants:
+            try:
+                off = float(value or (math.inf if name in self._divisors else 0))
+            except ValueError:
+                raise InputError(f"the off value '{value}' of '{name}' is not a number") from None
+            if name not in self._usage.users:
+                raise InputError(f"'{name}' has no effect on the model")
+            return {name: off}
+        if name in self._rates:
+            if value:
+                raise InputError(f"'{name}' is a reaction, so it takes no off value")
+            return dict.fromkeys(
+                self._zeroing(self._rates[name], name) or self._add(name, taken), 0.0
+            )
+        if name in self.network.names:
+            raise InputError(f"'{name}' is neither a reaction nor a constant that can be estimated")
+        hint = did_you_mean(name, [*self._rates, *self._constants])
+        raise InputError(f"the model has no reaction or parameter '{name}'{hint}")
+
+    def _zeroing(self, formula: Expr, reaction: str) -> list[str]:
+        """The fewest of the reaction's own constants that make `formula` 0 when they are 0."""
+        if formula.name in self._usage.definitions:
+            return self._zeroing(self._usage.definitions[formula.name], reaction)
+        if formula.op == "symbol":
+            is_own = formula.name in self._constants and self._usage.users[formula.name] == {
+                reaction
+            }
+            return [formula.name] if is_own and formula.name not in self._divisors else []
+        if formula.op == "mul":
+            return min(
+                filter(None, (self._zeroing(x, reaction) for x in formula.args)),
+                key=len,
+                default=[],
+            )
+        if formula.op == "div":
+            return self._zeroing(formula.args[0], reaction)
+        if formula.op not in ("add", "where"):
+            return []
+        terms = [x for x in formula.args[formula.op == "where" :] if x is not ZERO]
+        each = [self._zeroing(term, reaction) for term in terms]
+        return list(dict.fromkeys(x for names in each for x in names)) if all(each) else []
+
+    def _add(self, name: str, taken: set[str]) -> list[str]:
+        switch = fresh_name(f"use_{name}", taken)
+        taken.add(switch)
+        self.added.append(switch)
+        reactions = tuple(
+            replace(each, rate=symbol(switch) * each.rate) if each.id == name else each
+            for each in self.network.reactions
+        )
+        initial = {**self.network.initial, switch: ONE}
+        self.network = replace(self.network, initial=initial, reactions=reactions)
+        return [switch]
+
+    def _passengers(self, name: str, off_values: Mapping[str, float]) -> list[str]:
+        """The constants that no longer appear anywhere once the hypothesis is off."""
+        usage = self._usage
+
+        def switch_off(each: Expr) -> Expr:
+            if each.name in usage.definitions:
+                return rewrite(usage.definitions[each.name])
+            return number(off_values[each.name]) if each.name in off_values else each
+
+        rewrite = Rewriter(switch_off)
+        touched = {name} if name in self._rates else usage.users[name]
+        before = [x for part in sorted(touched) for x in usage.parts[part]]
+        after = set() if name in self._rates else set(usage.reached(map(rewrite, before)))
+        gone = [x for x in usage.reached(before) if x not in after and x not in off_values]
+        return [x for x in gone if x in self._constants and usage.users[x] <= touched]
+
+
+def _describe(name: str, off: Mapping[str, float], own: list[str], requires: list[str]) -> str:
+    text = f"{name} is off at {listed(f'{x} = {y:g}' for x, y in off.items())}"
+    text += f"; {listed(own)} {'goes' if len(own) == 1 else 'go'} with it" if own else ""
+    return text + (f"; it requires {listed(requires)}." if requires else ".")

@@ -1,0 +1,54 @@
+"""A folder of PEtab version 1 files. Nothing is ever overwritten."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from toposieve.formats.folders import write_new
+from toposieve.formats.tables import format_table
+from toposieve.problem.space import Hypothesis
+from toposieve.problem.study import Parameter
+
+_INDEX = """\
+format_version: 1
+parameter_file: parameters.tsv
+problems:
+  - sbml_files: [model.xml]
+    condition_files: [conditions.tsv]
+    observable_files: [observables.tsv]
+    measurement_files: [measurements.tsv]
+"""
+
+
+def write_petab(folder: Path, sbml: str, tables: Mapping[str, pd.DataFrame]) -> Path:
+    """Write the model and each of `tables` under its name. Returns the YAML file."""
+    texts = {f"{name}.tsv": format_table(table) for name, table in tables.items()}
+    texts |= {"model.xml": sbml, "problem.yaml": _INDEX}
+    write_new(folder, {name: text.encode() for name, text in texts.items()})
+    return folder / "problem.yaml"
+
+
+def parameter_table(parameters: Iterable[Parameter]) -> pd.DataFrame:
+    columns = ["parameterId", "parameterScale", "lowerBound", "upperBound", "nominalValue"]
+    rows = [
+        (each.id, each.scale, *_bounds(each), each.nominal, int(each.estimated))
+        for each in parameters
+    ]
+    return pd.DataFrame(rows, columns=[*columns, "estimate"])
+
+
+def _bounds(parameter: Parameter) -> tuple[float, float]:
+    return (parameter.lower, parameter.upper) if parameter.estimated else (math.nan, math.nan)
+
+
+def hypothesis_table(hypotheses: Iterable[Hypothesis]) -> pd.DataFrame:
+    rows = [
+        (name, off_value, each.id, ";".join(each.requires), each.prior)
+        for each in hypotheses
+        for name, off_value in each.off_values.items()
+    ]
+    return pd.DataFrame(
+        rows, columns=["parameterId", "offValue", "hypothesisId", "requires", "prior"]
+    )
