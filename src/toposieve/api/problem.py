@@ -1,0 +1,85 @@
+"""A problem joined to its evaluator."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from toposieve.api.vectors import ParameterTable, report_failures, vectors
+from toposieve.engine.evaluator import compile_study
+from toposieve.errors import InputError
+from toposieve.formats.problems import ProblemFiles, read_problem
+from toposieve.problem.evaluator import Evaluator, Floats, Scores
+from toposieve.runs.threads import in_chunks
+
+
+def load(path: Path | str, hypotheses: Path | str | None = None) -> "Problem":
+    """Read a PEtab or PEtab Select problem, with the `hypotheses.tsv` beside it unless given."""
+    return Problem(read_problem(path, hypotheses))
+
+
+class Problem:
+    def __init__(self, files: ProblemFiles) -> None:
+        self.files, self.study, self.space = files, files.study, files.space
+
+    def __repr__(self) -> str:
+        estimated = sum(parameter.estimated for parameter in self.study.parameters)
+        return (
+            f"<Problem {self.files.files[0].name}: {len(self.study.network.species)} species, "
+            f"{estimated} estimated parameters, {len(self.study.measurements)} data points, "
+            f"{len(self.space.hypotheses) if self.space else 0} hypotheses>"
+        )
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return compile_study(self.study)
+
+    def score(
+        self, table: ParameterTable = None, rtol: float = 1e-6, workers: int | None = 1
+    ) -> pd.DataFrame:
+        """`nllh` and `chi2` for each row of `table`; NaN where the solve fails, with the reason logged.
+
+        `table` has a column for each parameter that is not to keep its nominal value.
+        """
+        chunks = self._evaluate(self._vectors(table), rtol, workers, details=False)
+        columns = np.concatenate([np.stack([each.cost, each.chi2], axis=1) for each in chunks])
+        columns[np.concatenate([each.failed for each in chunks])] = np.nan
+        index = table.index if isinstance(table, pd.DataFrame) else None
+        return pd.DataFrame(columns, index, ["nllh", "chi2"])
+
+    def simulate(
+        self, table: ParameterTable = None, rtol: float = 1e-6, workers: int | None = 1
+    ) -> pd.DataFrame:
+        """A PEtab simulation table. With several rows in `table`, `parameterRow` counts them."""
+        values = self._vectors(table)
+        chunks = self._evaluate(values, rtol, workers, details=True)
+        rows = self.files.measurement_table.rename(columns={"measurement": "simulation"})
+        result = rows.iloc[np.tile(np.arange(len(rows)), len(values))].reset_index(drop=True)
+        result["simulation"] = np.concatenate([np.ravel(each.simulations) for each in chunks])  # type: ignore[arg-type]
+        if len(values) > 1:
+            result["parameterRow"] = np.repeat(np.arange(len(values)) + 1, len(rows))
+        return result
+
+    def _vectors(self, table: ParameterTable) -> Floats:
+        nominal = {parameter.id: parameter.nominal for parameter in self.study.parameters}
+        values = vectors(table, nominal)
+        unset = [
+            f"{self.files.files[0]}: '{name}' has no nominal value; give it in a parameter table"
+            for index, (name, value) in enumerate(nominal.items())
+            if math.isnan(value) and len(values) and np.isnan(values[:, index]).all()
+        ]
+        if unset:
+            raise InputError(*unset)
+        return values
+
+    def _evaluate(
+        self, values: Floats, rtol: float, workers: int | None, details: bool
+    ) -> list[Scores]:
+        evaluator = self.evaluator
+        chunks = in_chunks(
+            lambda rows: evaluator(values[rows], rtol=rtol, details=details), len(values), workers
+        )
+        report_failures(np.concatenate([each.status for each in chunks]))
+        return chunks

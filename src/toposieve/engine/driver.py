@@ -1,0 +1,245 @@
+"""The driver: takes each lane through its experiments, and hands it the next vector when done.
+
+It is the same for every model and lane width, so Numba compiles it once and keeps it on disk.
+`w` is the workspace, indexed [slot, lane]. The numerics are in the kernels.
+"""
+
+import math
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, register_jitable
+from numpy.typing import NDArray
+
+from toposieve.engine import tables
+from toposieve.engine.slots import Kernel, Slot
+from toposieve.engine.tables import Batch, Plan
+from toposieve.problem.evaluator import Status
+
+_STEADY_STATE_SHARE = 0.1  # of the step limit; an oscillator would use any budget up
+# Nothing here allocates, and counting references would cost more than a small model's step.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_part = register_jitable(forceinline=True, **_OPTIONS)
+
+
+@intrinsic
+def call_kernel(_: Any, entry: Any, which: Any, w: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[2])(context, builder, args[2]).data
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64), data.type])
+        builder.call(builder.inttoptr(args[0], kind.as_pointer()), [args[1], data])
+
+    return types.void(types.int64, types.int64, w), generate
+
+
+@njit(cache=True, nogil=True, **_OPTIONS)
+def solve_rows(entry: int, w: NDArray, plan: Plan, batch: Batch, first: int, stride: int) -> None:
+    """Solve every `stride`th row from `first` on."""
+    row = first
+    while True:
+        unsettled = True
+        while unsettled:
+            _read_points(entry, w, plan, batch)
+            unsettled = False
+            for lane in range(w.shape[1]):
+                if w[Slot.ACTIVE.value, lane]:
+                    if w[Slot.ATTEND.value, lane]:
+                        _attend(entry, w, lane, plan, batch)
+                        unsettled |= w[Slot.ATTEND.value, lane] != 0
+                elif row < len(batch.values):
+                    _take_row(entry, w, lane, plan, batch, row)
+                    row += stride
+                    unsettled = True
+        if not _any_active(w, Slot.ACTIVE.value):
+            return
+        call_kernel(entry, Kernel.STEP.value, w)
+        while not _any_active(w, Slot.ATTEND.value):
+            call_kernel(entry, Kernel.STEP.value, w)
+
+
+@_part
+def _any_active(w: NDArray, slot: int) -> bool:
+    total = 0.0
+    for lane in range(w.shape[1]):
+        total += w[slot, lane] * w[Slot.ACTIVE.value, lane]
+    return total != 0
+
+
+@_part
+def _call_for(entry: int, which: int, w: NDArray, lane: int) -> None:
+    w[Slot.CHOSEN.value, lane] = 1
+    call_kernel(entry, which, w)
+    w[Slot.CHOSEN.value, lane] = 0
+
+
+@_part
+def _take_row(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch, row: int) -> None:
+    for column in range(batch.values.shape[1]):
+        w[plan.inputs + column, lane] = batch.values[row, column]
+    for slot in range(Slot.STEADY.value, Slot.POINT.value + 1):
+        w[slot, lane] = 0
+    w[Slot.ROW.value, lane] = row
+    w[Slot.RTOL.value, lane] = batch.rtol
+    w[Slot.ATOL.value, lane] = batch.atol
+    w[Slot.ACTIVE.value, lane] = w[Slot.ATTEND.value, lane] = 1
+    w[Slot.SEGMENT.value, lane] = -1
+    w[Slot.WAKE.value, lane] = math.nan
+    _call_for(entry, Kernel.PREPARE.value, w, lane)
+
+
+@_part
+def _attend(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch) -> None:
+    """Make one move for a lane whose earlier points are read; it stays flagged if more may follow."""
+    index, until = int(w[Slot.SEGMENT.value, lane]), w[Slot.UNTIL.value, lane]
+    if w[Slot.STATUS.value, lane]:
+        return _finish(w, lane, batch)
+    if index >= 0:
+        segment = plan.segments[index]
+        is_read = w[Slot.POINT.value, lane] == segment.end_point
+        is_over = until >= segment.end or _is_steady(w, lane)
+        if not (is_read and is_over):
+            return _pass_switch(entry, w, lane)
+        if segment.saves:
+            _copy_state(w, lane, plan.first_state, plan.first_state + plan.state_size, plan)
+    if index + 1 == len(plan.segments):
+        return _finish(w, lane, batch)
+    return _begin_segment(entry, w, lane, plan, batch, index + 1)
+
+
+@_part
+def _is_steady(w: NDArray, lane: int) -> bool:
+    return w[Slot.STEADY.value, lane] != 0 and w[Slot.CROSSED.value, lane] == 0
+
+
+@_part
+def _pass_switch(entry: int, w: NDArray, lane: int) -> None:
+    """Switches flip in two moves: on arrival, and an instant later, once outputs are read."""
+    now = w[Slot.NOW.value, lane]
+    if not w[Slot.CROSSED.value, lane]:
+        if now < w[Slot.STOP.value, lane]:
+            w[Slot.ATTEND.value, lane] = 0
+            return
+        if w[Slot.SETTLED.value, lane]:
+            w[Slot.UNTIL.value, lane] = now + max(abs(now) * 2.3e-16, 1e-100)
+    _call_for(entry, Kernel.CROSS.value, w, lane)
+    w[Slot.STEPS_LEFT.value, lane] -= 1
+
+
+@_part
+def _begin_segment(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch, index: int) -> None:
+    segment = plan.segments[index]
+    if segment.origin == tables.FROM_SAVED:
+        _copy_state(w, lane, plan.first_state + plan.state_size, plan.first_state, plan)
+    w[Slot.SEGMENT.value, lane] = index
+    w[Slot.NOW.value, lane] = w[Slot.BEGIN.value, lane] = segment.begin
+    w[Slot.END.value, lane] = segment.end
+    w[Slot.CROSSED.value, lane] = 0
+    for flag in range(plan.first_flag, plan.first_flag + plan.flag_count):
+        w[flag, lane] = 0
+    if segment.end_change > segment.first_change:
+        call_kernel(entry, Kernel.CHANGE_VALUES.value, w)
+    for position in range(segment.first_change, segment.end_change):
+        change = plan.changes[position]
+        flag = plan.first_flag + change.target
+        w[flag, lane] = 1
+        w[flag + plan.flag_count, lane] = (
+            w[change.source, lane] if change.source >= 0 else change.value
+        )
+    fresh = segment.origin == tables.FRESH
+    _call_for(entry, Kernel.START.value if fresh else Kernel.CONTINUE.value, w, lane)
+    _await_point(w, lane, plan, batch, segment.first_point)
+
+
+@_part
+def _copy_state(w: NDArray, lane: int, source: int, target: int, plan: Plan) -> None:
+    for offset in range(plan.state_size):
+        w[target + offset, lane] = w[source + offset, lane]
+
+
+@_part
+def _await_point(w: NDArray, lane: int, plan: Plan, batch: Batch, point: int) -> None:
+    segment = plan.segments[int(w[Slot.SEGMENT.value, lane])]
+    wake = plan.points[point].time if point < segment.end_point else math.inf
+    share = _STEADY_STATE_SHARE if min(wake, segment.end) == math.inf else 1.0
+    w[Slot.POINT.value, lane] = point
+    w[Slot.WAKE.value, lane] = wake
+    w[Slot.STEPS_LEFT.value, lane] = batch.most_steps * share
+
+
+@_part
+def _is_due(w: NDArray, lane: int, plan: Plan) -> bool:
+    wake, until = w[Slot.WAKE.value, lane], w[Slot.UNTIL.value, lane]
+    if not (wake <= until or _is_steady(w, lane)):
+        return False
+    if (
+        not (w[Slot.ATTEND.value, lane] and w[Slot.ACTIVE.value, lane])
+        or w[Slot.STATUS.value, lane]
+    ):
+        return False
+    if wake == math.inf:
+        segment = plan.segments[int(w[Slot.SEGMENT.value, lane])]
+        return bool(w[Slot.POINT.value, lane] < segment.end_point)
+    return bool(wake < until or w[Slot.SETTLED.value, lane])
+
+
+@_part
+def _read_points(entry: int, w: NDArray, plan: Plan, batch: Batch) -> None:
+    """Record the outputs that lie within the last step, for all lanes together."""
+    while True:
+        due = 0
+        for lane in range(w.shape[1]):
+            if _is_due(w, lane, plan):
+                due |= 1 << lane
+                w[Slot.AT.value, lane] = min(w[Slot.WAKE.value, lane], w[Slot.NOW.value, lane])
+        if not due:
+            return
+        call_kernel(entry, Kernel.INTERPOLATE.value, w)
+        computed = -1
+        for lane in range(w.shape[1]):
+            if due >> lane & 1:
+                index = int(w[Slot.POINT.value, lane])
+                point = plan.points[index]
+                if point.kernel != computed:
+                    computed = point.kernel
+                    call_kernel(entry, computed, w)
+                _record(w, lane, plan, batch, point)
+                _await_point(w, lane, plan, batch, index + 1)
+
+
+@_part
+def _record(w: NDArray, lane: int, plan: Plan, batch: Batch, point: Any) -> None:
+    row, layers = int(w[Slot.ROW.value, lane]), len(batch.details)
+    cost, chi2 = w[Slot.COST.value, lane], w[Slot.CHI2.value, lane]
+    for position in range(point.first_record, point.end_record):
+        record = plan.records[position]
+        value, column = w[record.source, lane], point.column + record.column
+        if layers:
+            batch.details[tables.SIMULATIONS, row, column] = value
+        if not plan.is_scored:
+            continue
+        sigma = w[record.sigma_source, lane] if record.sigma_source >= 0 else record.sigma
+        if record.log_factor:
+            value = math.log(value) * record.log_factor
+        residual = (value - record.measured) / sigma
+        chi2 += residual * residual
+        cost += abs(residual) if record.is_laplace else 0.5 * residual * residual
+        if record.sigma_varies:
+            cost += math.log(sigma)
+        if layers:
+            batch.details[tables.SIGMAS, row, column] = sigma
+            batch.details[tables.RESIDUALS, row, column] = residual
+    w[Slot.COST.value, lane], w[Slot.CHI2.value, lane] = cost, chi2
+    if cost > batch.limits[row]:
+        w[Slot.STATUS.value, lane] = Status.OVER_LIMIT.value
+
+
+@_part
+def _finish(w: NDArray, lane: int, batch: Batch) -> None:
+    row = int(w[Slot.ROW.value, lane])
+    batch.results[row, tables.COST] = w[Slot.COST.value, lane]
+    batch.results[row, tables.CHI2] = w[Slot.CHI2.value, lane]
+    batch.results[row, tables.STATUS] = w[Slot.STATUS.value, lane]
+    batch.results[row, tables.FINGERPRINT] = w[Slot.FINGERPRINT.value, lane]
+    batch.results[row, tables.STEPS] = w[Slot.STEPS.value, lane]
+    w[Slot.ACTIVE.value, lane] = 0

@@ -1,0 +1,108 @@
+"""Compiles a study's measurements: what to read when, and how to score it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from toposieve.engine import schedule, tables
+from toposieve.engine.kernels import Program, build_program
+from toposieve.engine.slots import Kernel
+from toposieve.engine.solver import Device
+from toposieve.engine.system import System
+from toposieve.problem.equations import Dependence
+from toposieve.problem.expression import TIME, Expr, add, apply
+from toposieve.problem.study import Measurement, Study
+
+_LOG_FACTORS = {"lin": 0.0, "log": 1.0, "log10": 1 / math.log(10)}
+
+
+def study_legs(study: Study) -> list[schedule.Leg]:
+    last: dict[str, float] = {}
+    for each in study.measurements:
+        last[each.experiment] = max(each.time, last.get(each.experiment, -math.inf))
+    return schedule.legs_of(study.experiments, last)
+
+
+class CompiledLikelihood:
+    def __init__(self, study: Study, device: Device, unbounded: Collection[str]) -> None:
+        legs, self._data = study_legs(study), study.measurements
+        names = schedule.changed_names(legs)
+        system = System(study.network, study.parameter_ids, names, unbounded)
+        self._signals = [system.formula(each.formula) for each in self._data]
+        self._sigmas = [system.formula(each.noise) for each in self._data]
+        self._varies = Dependence(TIME, *system.states, *system.jumping)
+        # Otherwise a later term may be negative, and a partial cost proves nothing.
+        self.can_exit_early = not any(map(self._varies, self._sigmas))
+        self.has_known_sigmas = all(sigma.op == "number" for sigma in self._sigmas)
+
+        groups = self._simultaneous(legs)
+        kernels = {self._readout(group): 0 for own in groups for group in own}
+        changes = schedule.change_formulas(system, legs)
+        self.program = program = build_program(
+            system,
+            device.lanes,
+            change_values=schedule.computed(changes),
+            readouts=list(kernels),
+            base_cost=self._base_cost(),
+            equilibrates=any(leg.end == math.inf for leg in legs),
+        )
+        kernels = {readout: Kernel.READOUT + index for index, readout in enumerate(kernels)}
+        records: list[tuple] = []
+        points = []
+        for own in groups:
+            rows = []
+            for group in own:
+                span = (len(records), len(records) + len(group))
+                rows.append((self._data[group[0]].time, kernels[self._readout(group)], *span, 0))
+                records += [self._record(index, program) for index in group]
+            points.append(np.array(rows, tables.POINT))
+        table = np.array(records, tables.RECORD)
+        self.plan = schedule.make_plan(program, names, legs, changes, points, table, True)
+        self.run = device.load(program)
+
+    def _simultaneous(self, legs: Sequence[schedule.Leg]) -> list[list[list[int]]]:
+        """For each leg, its measurements grouped by time."""
+        times = np.array([each.time for each in self._data])
+        of_experiment: dict[str | None, list[int]] = defaultdict(list)
+        for index in np.argsort(times, kind="stable").tolist():
+            of_experiment[self._data[index].experiment].append(index)
+        groups = []
+        for leg in legs:
+            own = np.array(of_experiment[leg.experiment], int)
+            covered = own[leg.covers(times[own])].tolist()
+            groups.append([list(group) for _, group in groupby(covered, times.__getitem__)])
+        return groups
+
+    def _readout(self, group: list[int]) -> tuple[Expr, ...]:
+        sigmas = [self._sigmas[index] for index in group if self._sigmas[index].op != "number"]
+        return tuple(dict.fromkeys([*(self._signals[index] for index in group), *sigmas]))
+
+    def _base_cost(self) -> Expr:
+        """The part of the negative log-likelihood that needs no simulation."""
+        steady = Counter(sigma for sigma in self._sigmas if not self._varies(sigma))
+        spread = [count * apply("log", sigma) for sigma, count in steady.items()]
+        return add(sum(map(normalising_term, self._data)), *spread)
+
+    def _record(self, index: int, program: Program) -> tuple:
+        data, sigma = self._data[index], self._sigmas[index]
+        factor = _LOG_FACTORS[data.scale]
+        return (
+            index,
+            program.sources[self._signals[index]],
+            -1 if sigma.op == "number" else program.sources[sigma],
+            data.distribution == "laplace",
+            self._varies(sigma),
+            sigma.value,
+            factor,
+            math.log(data.value) * factor if factor else data.value,
+        )
+
+
+def normalising_term(data: Measurement) -> float:
+    """Beside log σ. On a log scale the density is still that of the untransformed measurement."""
+    factor = _LOG_FACTORS[data.scale]
+    width = math.log(2) if data.distribution == "laplace" else math.log(2 * math.pi) / 2
+    return width + (math.log(data.value / factor) if factor else 0)

@@ -1,0 +1,93 @@
+"""Runs a compiled model over a batch of parameter vectors."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toposieve.engine import tables
+from toposieve.engine.driver import solve_rows
+from toposieve.engine.instructions import Lanes
+from toposieve.engine.kernels import Program
+from toposieve.engine.native import MachineCode, host_lanes
+from toposieve.errors import InputError
+from toposieve.problem.evaluator import Floats, Status
+
+_MOST_STEPS = 100_000  # between two outputs at rtol 1e-6; tighter tolerances get more
+_RTOL_RANGE = (1e-13, 0.1)
+_CURABLE = (Status.NOT_A_NUMBER, Status.STEP_TOO_SMALL, Status.NO_STEADY_STATE)
+_CACHE_LINE = 64
+
+
+class Device(Protocol):
+    lanes: Lanes
+
+    def load(self, program: Program) -> Callable[[tables.Plan, tables.Batch], None]:
+        """A function that fills in a batch's results."""
+
+
+class Processor:
+    """One core, with a parameter vector in each SIMD lane."""
+
+    def __init__(self, lanes: Lanes | None = None) -> None:
+        self.lanes = lanes or host_lanes()
+
+    def load(self, program: Program) -> Callable[[tables.Plan, tables.Batch], None]:
+        code, size = MachineCode(program.text), program.slots * self.lanes.width
+
+        def run(plan: tables.Plan, batch: tables.Batch) -> None:
+            memory = np.zeros(size + _CACHE_LINE)
+            first = -memory.ctypes.data % (8 * _CACHE_LINE) // 8
+            workspace = memory[first : first + size].reshape(-1, self.lanes.width)
+            solve_rows(code.address, workspace, plan, batch, 0, 1)
+
+        return run
+
+
+def solve(
+    run: Callable[[tables.Plan, tables.Batch], None],
+    plan: tables.Plan,
+    values: Floats,
+    details: Floats,
+    *,
+    rtol: float,
+    atol: float | None = None,
+    limits: Floats | float = np.inf,
+    retry: bool = True,
+) -> NDArray:
+    """A row of results for each row of `values`. Fills `details`, as (layers, rows, columns)."""
+    if not _RTOL_RANGE[0] <= rtol <= _RTOL_RANGE[1]:
+        raise InputError("rtol must lie between {:g} and {:g}".format(*_RTOL_RANGE))
+    if atol is not None and not atol >= 0:
+        raise InputError("atol must not be negative")
+    rows = len(values)
+    batch = tables.Batch(
+        np.require(values, float, "CW"),
+        np.full(rows, limits, float),
+        np.empty((rows, 5)),
+        details,
+        float(rtol),
+        -1.0 if atol is None else float(atol),
+        float(round(_MOST_STEPS * (1e-6 / rtol) ** 0.2)),
+    )
+    run(plan, batch)
+    status = batch.results[:, tables.STATUS]
+    if status.any():
+        batch.details[:, status != 0] = np.nan
+        # A loose tolerance can let a tiny value turn negative and run away.
+        again = np.flatnonzero(np.isin(status, _CURABLE)) if retry and rtol > 1e-9 else []
+        if len(again):
+            redone = np.empty((len(details), len(again), details.shape[2]))
+            batch.results[again] = solve(
+                run,
+                plan,
+                batch.values[again],
+                redone,
+                rtol=min(rtol / 100, 1e-6),
+                atol=atol,
+                limits=batch.limits[again],
+                retry=False,
+            )
+            details[:, again] = redone
+    return batch.results

@@ -1,0 +1,84 @@
+"""LU factors of I/(γh) - J, in an order fixed ahead so that all lanes do the same work."""
+
+from collections.abc import Iterable, Sequence
+
+from toposieve.engine.slots import Layout, Slot
+from toposieve.engine.statements import Assign, Eliminate, Statement
+from toposieve.problem.expression import ZERO, Expr
+
+_MOST_WRITTEN_OUT = 6000  # updates; longer code takes more to compile than it saves
+Update = tuple[Expr, Expr, Expr, Expr]
+_NOTHING = Slot.ZERO.symbol
+
+
+class SparseLU:
+    """Once factored, `entries` hold L below the diagonal, U above it and -1/pivot on it."""
+
+    def __init__(self, size: int, pattern: Iterable[tuple[int, int]], layout: Layout) -> None:
+        self._order = _markowitz_order(size, pattern)
+        self.entries: dict[tuple[int, int], Expr] = {}
+        for k, below, right in self._order:
+            for place in [(k, k), *((i, k) for i in below), *((k, j) for j in right)]:
+                self.entries[place] = layout.scalar("lu")
+
+    def factor(self) -> Statement:
+        w = self.entries
+        pivots: list[tuple[Expr | None, Sequence[Update]]] = []
+        for k, below, right in self._order:
+            updates = [(w[i, k], _NOTHING, w[i, k], w[k, k]) for i in below]
+            updates += [(w[i, j], w[i, j], w[i, k], w[k, j]) for i in below for j in right]
+            pivots.append((w[k, k], updates or [(_NOTHING,) * 4]))
+        return _cheapest(Eliminate(pivots), {})
+
+    def solve(self, x: Sequence[Expr], right_side: Sequence[Expr]) -> list[Statement]:
+        w = self.entries
+        updates = [(x[i], x[i], w[i, k], x[k]) for k, below, _ in self._order for i in below]
+        above: dict[int, list[int]] = {k: [] for k, _, _ in self._order}
+        for k, _, right in self._order:
+            for j in right:
+                above[j].append(k)
+        for k, _, _ in reversed(self._order):
+            updates.append((x[k], _NOTHING, x[k], w[k, k]))
+            updates += [(x[i], x[i], w[i, k], x[k]) for i in reversed(above[k])]
+        start = dict(zip(x, right_side, strict=True))
+        solution = _cheapest(Eliminate([(None, updates)]), start)
+        return [solution] if isinstance(solution, Assign) else [Assign(start), solution]
+
+
+def _cheapest(table: Eliminate, start: dict[Expr, Expr]) -> Statement:
+    """The table written out as formulas, unless it is too long."""
+    if sum(len(updates) for _, updates in table.pivots) > _MOST_WRITTEN_OUT:
+        return table
+    values = {_NOTHING: ZERO, **start}
+    for pivot, updates in table.pivots:
+        if pivot is not None:
+            values[pivot] = -1 / values.get(pivot, pivot)
+        for target, *operands in updates:
+            c, a, b = (values.get(name, name) for name in operands)
+            values[target] = c - a * b
+    del values[_NOTHING]
+    return Assign(values)
+
+
+def _markowitz_order(
+    size: int, pattern: Iterable[tuple[int, int]]
+) -> list[tuple[int, list[int], list[int]]]:
+    """Diagonal pivots, least fill first, each with the rows below it and the columns right of it."""
+    columns_of: dict[int, set[int]] = {k: set() for k in range(size)}
+    rows_of: dict[int, set[int]] = {k: set() for k in range(size)}
+    for i, j in pattern:
+        if i != j:
+            columns_of[i].add(j)
+            rows_of[j].add(i)
+    order = []
+    while rows_of:
+        k = min(rows_of, key=lambda k: len(rows_of[k]) * len(columns_of[k]))
+        below, right = rows_of.pop(k), columns_of.pop(k)
+        for i in below:
+            columns_of[i] |= right
+            columns_of[i] -= {i, k}
+        for j in right:
+            rows_of[j] |= below
+            rows_of[j] -= {j, k}
+        order.append((k, sorted(below), sorted(right)))
+    return order

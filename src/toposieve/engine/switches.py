@@ -1,0 +1,89 @@
+"""Discontinuities. Each comparison or floor is held fixed during a step, and flips between steps."""
+
+from toposieve.engine.elementary import absolute, equal, floor, minimum
+from toposieve.problem.calculus import gradients
+from toposieve.problem.equations import Dependence
+from toposieve.problem.expression import (
+    INFINITY,
+    TIME,
+    ZERO,
+    Expr,
+    Rewriter,
+    apply,
+    substitution,
+    symbol,
+    where,
+)
+
+_KINKS = ("abs", "min", "max")
+
+
+class Switches:
+    """Collects the switches of the formulas passed to `hold`."""
+
+    def __init__(self, states: list[Expr]) -> None:
+        self._on_state, self._on_time = Dependence(*states), Dependence(TIME)
+        self.values: dict[Expr, Expr] = {}  # what each held symbol should be, given earlier ones
+        self.times: list[Expr] = []  # of the switches whose moment is known ahead
+        self.located: list[Expr] = []  # the others, to be found within each step
+        self.awaits_time = False  # whether one of those may flip while the state rests
+        self.equalities: list[Expr] = []
+        self.pacers: list[Expr] = []  # integrated only so that steps follow a wave in time
+        self._held: dict[tuple[Expr, ...], Expr] = {}
+        self.hold = Rewriter(self._hold)
+        self._without_kinks = Rewriter(lambda f: self._split(f) if f.op in _KINKS else f)
+
+    def actual(self) -> dict[Expr, Expr]:
+        """What each held symbol should be, in terms of no other."""
+        found: dict[Expr, Expr] = {}
+        resolve = Rewriter(lambda each: found.get(each, each))
+        for held, value in self.values.items():
+            found[held] = resolve(value)
+        return found
+
+    def next_time(self, after: Expr) -> Expr:
+        earliest = INFINITY
+        for moment in self.times:
+            earliest = minimum(earliest, where(moment >= after, moment, INFINITY))
+        return earliest
+
+    def _hold(self, f: Expr) -> Expr:
+        if not (self._on_state(f) or self._on_time(f)):
+            return f
+        if f.op in _KINKS and not self._on_state(f):  # a ramp or a tent could be stepped over
+            return self._split(f)
+        if f.op not in ("lt", "le", "eq", "floor"):
+            return f
+        args = tuple(map(self._without_kinks, f.args))
+        if args not in self._held:
+            self._held[args] = self._new_switch(*args)
+        held = self._held[args]
+        if f.op == "eq":
+            self.equalities.append(held)
+        return held if f.op == "floor" else apply(f.op, held, 0)
+
+    def _split(self, kink: Expr) -> Expr:
+        a, b = (kink.args[0], -kink.args[0]) if kink.op == "abs" else kink.args
+        return where(self._hold(a < b), *((a, b) if kink.op == "min" else (b, a)))
+
+    def _new_switch(self, a: Expr, b: Expr | None = None) -> Expr:
+        held = symbol(f"@switch.{len(self.values)}")
+        gap = a if b is None else a - b
+        speed = gradients([gap], [TIME])[0].get(TIME, ZERO)
+        if b is None or self._on_state(gap) or self._on_time(speed):
+            self.values[held] = floor(a) if b is None else _sign(a, b)
+            self.located.append(held)
+            self.awaits_time |= speed is not ZERO
+            if self._on_time(speed):
+                self.pacers.append(speed)
+            return held
+        moment = -substitution({TIME.name: 0})(gap) / speed
+        arrives = absolute(moment) < INFINITY
+        passed = where(speed > 0, 1, -1) * _sign(TIME, moment)
+        self.values[held] = where(arrives, passed, _sign(a, b))
+        self.times.append(moment)
+        return held
+
+
+def _sign(a: Expr, b: Expr) -> Expr:
+    return where(a < b, -1, where(equal(a, b), 0, 1))

@@ -1,0 +1,74 @@
+"""The tables that tell the driver what to do for each parameter vector."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+FRESH, FROM_SAVED, ONWARDS = range(3)
+
+# One period of one experiment. A lane goes through all of them in turn.
+SEGMENT = np.dtype(
+    [
+        ("begin", "f8"),
+        ("end", "f8"),  # inf: until steady
+        ("origin", "i4"),  # FRESH, FROM_SAVED or ONWARDS
+        ("saves", "i4"),  # its end state, for the experiments that share it
+        ("first_change", "i4"),
+        ("end_change", "i4"),
+        ("first_point", "i4"),
+        ("end_point", "i4"),
+    ],
+    align=True,
+)
+# In these, a source of -1 stands for the number beside it.
+CHANGE = np.dtype([("target", "i4"), ("source", "i4"), ("value", "f8")], align=True)
+POINT = np.dtype(
+    [
+        ("time", "f8"),
+        ("kernel", "i4"),
+        ("first_record", "i4"),
+        ("end_record", "i4"),
+        ("column", "i4"),
+    ],
+    align=True,
+)
+RECORD = np.dtype(
+    [
+        ("column", "i4"),  # counted from its point's
+        ("source", "i4"),
+        ("sigma_source", "i4"),
+        ("is_laplace", "i2"),
+        ("sigma_varies", "i2"),  # with the state, so that its log is not in the base cost
+        ("sigma", "f8"),
+        ("log_factor", "f8"),  # 0 on linear scale
+        ("measured", "f8"),  # on the noise's scale
+    ],
+    align=True,
+)
+# The columns of a row of results, and the layers of its details.
+COST, CHI2, STATUS, FINGERPRINT, STEPS = range(5)
+SIMULATIONS, SIGMAS, RESIDUALS = range(3)
+
+
+class Plan(NamedTuple):
+    segments: NDArray
+    changes: NDArray
+    points: NDArray
+    records: NDArray
+    inputs: int
+    first_state: int
+    state_size: int
+    first_flag: int
+    flag_count: int
+    is_scored: bool
+
+
+class Batch(NamedTuple):
+    values: NDArray  # (rows, inputs)
+    limits: NDArray
+    results: NDArray  # (rows, 5)
+    details: NDArray  # (layers, rows, columns), with as many layers as are wanted
+    rtol: float
+    atol: float
+    most_steps: float  # between two outputs

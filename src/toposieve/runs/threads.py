@@ -1,0 +1,36 @@
+"""Spreads work over this machine's cores. The engine releases the GIL."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from toposieve.errors import InputError
+
+Result = TypeVar("Result")
+_LEAST_ROWS, _MOST_ROWS = 16, 8192  # a chunk fills the lanes, and stays short enough for Ctrl-C
+
+
+def worker_count(workers: int | None) -> int:
+    if workers is None:
+        return (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
+    if workers < 1:
+        raise InputError("workers must be at least 1")
+    return workers
+
+
+def in_chunks(work: Callable[[slice], Result], rows: int, workers: int | None) -> list[Result]:
+    """The results of `work` on consecutive slices of the rows, at least one."""
+    threads = worker_count(workers)
+    size = (
+        _MOST_ROWS if threads == 1 else min(max(-(-rows // (4 * threads)), _LEAST_ROWS), _MOST_ROWS)
+    )
+    chunks = [slice(first, first + size) for first in range(0, max(rows, 1), size)]
+    if threads == 1 or len(chunks) == 1:
+        return [work(chunk) for chunk in chunks]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, chunks))
