@@ -42,6 +42,12 @@ def descend(
     return teams, Estimate(float(log), _error(teams))
 
 
+def affordable_size(log_volume: float, evaluations: float) -> int:
+    """The team size with which a descent to that volume takes about that many evaluations."""
+    levels = max(log_volume / np.log(_SURVIVORS), 1)
+    return int(evaluations / (2.2 * _EVALUATIONS_PER_LEVEL * levels))
+
+
 def _error(teams: list[Team]) -> float:
     """From the walkers' family tree (Lee and Whiteley 2018), so that poor mixing shows in it."""
     ancestors = np.concatenate([team.ancestors for team in teams])

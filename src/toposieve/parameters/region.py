@@ -13,6 +13,7 @@ from toposieve.problem.evaluator import Evaluator, Floats, Mask
 Indices = NDArray[np.intp]
 
 _LARGEST_BATCH = 4096  # keeps memory flat whatever the budget
+_MOST_SAMPLES = 20_000
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,27 @@ class Region:
             rows = inside[first : first + _LARGEST_BATCH]
             cost[rows] = self.evaluator(self.to_values(unit[rows]), limit=limits[rows]).cost
         return cost
+
+    def hit_or_miss(
+        self, unit: Floats, cost: Floats, evaluations: int, rng: np.random.Generator
+    ) -> Volume:
+        """Go on from uniform draws `unit` with more of them, and count the viable ones."""
+        hits = [(unit[cost <= self.limit], cost[cost <= self.limit])]
+        count = len(hits[0][1])
+        while self.dimension and self.spent < evaluations:
+            unit = rng.random((min(evaluations - self.spent, _MOST_SAMPLES), self.dimension))
+            cost = self.cost(unit)
+            viable = cost <= self.limit
+            if count < _MOST_SAMPLES:
+                hits.append((unit[viable], cost[viable]))
+            count += int(viable.sum())
+        unit, cost = map(np.concatenate, zip(*hits, strict=True))
+        if not count:
+            return self.volume(Estimate(-np.inf, 0), unit, cost)
+        # One miss is added, as hitting every time does not prove that nothing misses.
+        misses = self.spent - count + bool(self.dimension)
+        error = np.sqrt(misses / self.spent / count)
+        return self.volume(Estimate(np.log(count / self.spent), error), unit, cost)
 
     def samples(self, unit: Floats, cost: Floats) -> Samples:
         return Samples(self.to_values(unit), cost)

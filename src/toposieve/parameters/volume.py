@@ -11,7 +11,7 @@ import numpy as np
 
 from toposieve.parameters.box import Box
 from toposieve.parameters.bridge import bridge, draw_hits
-from toposieve.parameters.descent import descend
+from toposieve.parameters.descent import affordable_size, descend
 from toposieve.parameters.region import Estimate, Region, Volume
 from toposieve.parameters.teams import Team, cull
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
@@ -23,7 +23,6 @@ _LARGE = 0.02  # a region that fills this share of the box needs no walkers
 _PROMISING = 0.02  # share of viable draws from a mixture
 _FEWEST_WALKERS = 15
 _TURNS = 6
-_MOST_SAMPLES = 20_000
 
 
 def volume(
@@ -46,12 +45,11 @@ def volume(
     pilot = rng.random((int(_PILOT * evaluations) if region.dimension else 1, region.dimension))
     cost = region.cost(pilot, np.inf)
     if np.mean(cost <= limit) >= _LARGE or not region.dimension:
-        return _hit_or_miss(region, pilot, cost, evaluations, rng)
+        return region.hit_or_miss(pilot, cost, evaluations, rng)
 
     size = min(evaluations // (100 * region.dimension), 200 + 20 * region.dimension)
     size = max(size, _FEWEST_WALKERS)
     teams, first = descend(region, pilot, cost, size, _DESCENT * evaluations, rng)
-    price = (region.spent - len(pilot)) / size
     if not teams:
         teams = _teams_at(points, region, size, rng)
     if not teams:
@@ -59,7 +57,7 @@ def volume(
 
     _even_out(teams, region, (evaluations - region.spent) / 10)
     memory = _even_out(teams, region, (evaluations - region.spent) / 6)
-    size = int(0.7 * (evaluations - region.spent) / price) if np.isfinite(first.log) else 0
+    size = affordable_size(first.log, 0.9 * (evaluations - region.spent))
     if size >= _FEWEST_WALKERS and (
         memory > np.sqrt(-first.log / size)  # the error to expect from another descent
         or not _mixture_fits(teams, region, _TRIAL * evaluations, rng)
@@ -70,7 +68,8 @@ def volume(
     else:
         log, error = _bridged(teams, region, evaluations - region.spent, rng)
         # Along an axis on which the walkers have not mixed, both teams may miss the same part.
-        estimate = Estimate(log, np.hypot(error, memory))
+        trusted = memory < 1 and len(teams[0].unit) > _FEWEST_WALKERS
+        estimate = Estimate(log, np.hypot(error, memory) if trusted else np.inf)
         if np.isfinite(first.log) and first.error <= estimate.error:
             estimate = first
     unit = np.concatenate([team.snapshots.reshape(-1, region.dimension) for team in teams])
@@ -132,24 +131,3 @@ def _pooled(estimates: Sequence[Estimate]) -> Estimate:
     log = np.average(logs, weights=weights)
     scatter = weights @ (logs - log) ** 2
     return Estimate(float(log), float(np.sqrt(max(scatter, 1) / weights.sum())))
-
-
-def _hit_or_miss(
-    region: Region, unit: Floats, cost: Floats, evaluations: int, rng: np.random.Generator
-) -> Volume:
-    hits = [(unit[cost <= region.limit], cost[cost <= region.limit])]
-    count = len(hits[0][1])
-    while region.dimension and region.spent < evaluations:
-        unit = rng.random((min(evaluations - region.spent, _MOST_SAMPLES), region.dimension))
-        cost = region.cost(unit)
-        viable = cost <= region.limit
-        if count < _MOST_SAMPLES:
-            hits.append((unit[viable], cost[viable]))
-        count += int(viable.sum())
-    unit, cost = map(np.concatenate, zip(*hits, strict=True))
-    if not count:
-        return region.volume(Estimate(-np.inf, 0), unit, cost)
-    # One miss is added, as hitting every time does not prove that nothing misses.
-    misses = region.spent - count + bool(region.dimension)
-    error = np.sqrt(misses / region.spent / count)
-    return region.volume(Estimate(np.log(count / region.spent), error), unit, cost)

@@ -5,7 +5,7 @@ which a sloppy model hardly changes. Steps along the difference between two othe
 thin, tilted ridges.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -126,6 +126,30 @@ def spread(
     for rows, moved in walk(evaluator, box, points, free, limit, budget, rng, groups):
         values[rows], cost[rows] = moved.values, moved.cost
     return Samples(values, cost)
+
+
+def explore(
+    evaluator: Evaluator,
+    box: Box,
+    points: Sequence[Floats],
+    free: Mask,
+    limit: float,
+    *,
+    evaluations: int,
+    rng: np.random.Generator,
+) -> list[Samples]:
+    """Every new viable point that walkers visit in several submodels, with `evaluations` each."""
+    # Fewer walkers get further from their starts; more of them fill the solver's batches.
+    size = int(np.clip(evaluations // 60, 4, 64))
+    starts = np.concatenate([np.resize(rng.permutation(p), (size, p.shape[1])) for p in points])
+    groups = np.repeat(np.arange(len(points)), size)
+    budget = evaluations * int(free.any(axis=1).sum())
+    steps = [(groups[:0], Samples(starts[:0], np.empty(0)))]
+    steps += walk(evaluator, box, starts, free[groups], limit, budget, rng, groups)
+    owners = groups[np.concatenate([rows for rows, _ in steps])]
+    values = np.concatenate([moved.values for _, moved in steps])
+    cost = np.concatenate([moved.cost for _, moved in steps])
+    return [Samples(values[owners == each], cost[owners == each]) for each in range(len(points))]
 
 
 def walk(
