@@ -67,7 +67,8 @@ class Likelihood:
             self._fill(
                 values[rows], free[rows], rtol, slopes.residuals[rows], slopes.jacobian[rows]
             )
-        return Slopes(slopes.residuals, slopes.jacobian.transpose(0, 2, 1))
+        is_plain = known and not self._is_laplace.any()
+        return Slopes(slopes.residuals, slopes.jacobian.transpose(0, 2, 1), is_plain)
 
     def _solve(
         self, values: Floats, rtol: float, limit: Floats | float = np.inf, details: bool = True

@@ -1,55 +1,139 @@
-"""Closing in on a viable region from the whole box, under a falling ceiling on the cost.
+"""One iteration of each local optimiser."""
 
-As in nested sampling, the shares that survive each ceiling multiply to the region's volume.
-"""
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
-from toposieve.parameters.region import Estimate, Region
-from toposieve.parameters.teams import Team, cull
-from toposieve.problem.evaluator import Floats
+from toposieve.parameters.box import Box
+from toposieve.parameters.damped_step import damped_steps
+from toposieve.problem.evaluator import Evaluator, Floats, Mask, Scores
+import os
+def _E(n, d): return float(os.environ.get(n, d))
 
-_SURVIVORS = 0.3
-_EVALUATIONS_PER_LEVEL = 4  # for each walker
-_FEWEST_FAMILIES = 4
+Rows = NDArray[np.intp]
 
 
-def descend(
-    region: Region, unit: Floats, cost: Floats, size: int, until: float, rng: np.random.Generator
-) -> tuple[list[Team], Estimate]:
-    """Start two teams of `size` at the best of some uniform draws from the box.
+class Descent(ABC):
+    """The best point so far of each row."""
 
-    No teams come back if the slope ends, or `until` evaluations are spent, above the limit.
+    def __init__(
+        self, evaluator: Evaluator, box: Box, starts: Floats, free: Mask, rtol: float
+    ) -> None:
+        self._evaluator, self._box, self._free, self._rtol = evaluator, box, free, rtol
+        self.values = np.where(free, np.clip(starts, box.lower, box.upper), starts)
+        self._unit = box.to_unit(self.values)
+        scores = evaluator(self.values, rtol=rtol)
+        self.cost = scores.cost.copy()
+        self.evaluations = np.ones(len(starts), np.int64)
+        self.failed_solves = scores.failed.astype(np.int64)
+
+    @abstractmethod
+    def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None: ...
+
+    def _try(self, rows: Rows, unit: Floats, details: bool = False) -> tuple[Scores, Mask]:
+        """Score one new point for each row, and move to those that are better."""
+        values = np.where(self._free[rows], self._box.from_unit(unit), self.values[rows])
+        limit = np.inf if details else self.cost[rows]
+        scores = self._evaluator(values, limit=limit, rtol=self._rtol, details=details)
+        self.evaluations[rows] += 1
+        self.failed_solves[rows] += scores.failed
+        better = scores.cost < self.cost[rows]
+        moved = rows[better]
+        self.values[moved], self._unit[moved] = values[better], unit[better]
+        self.cost[moved] = scores.cost[better]
+        return scores, better
+
+
+class LevenbergMarquardt(Descent):
+    """A Jacobian costs a solve for each free parameter, so each one serves for several trials.
+
+    For a plain sum of squares every trial, good or bad, corrects the Jacobian (Broyden's update),
+    which lets steps follow a curved valley.
     """
-    ceiling = max(np.sort(cost)[2 * size - 1], region.limit)
-    below = rng.permutation(np.flatnonzero(cost <= ceiling))
-    log = np.log(len(below) / len(cost))
-    teams = [Team(region, unit[rows], cost[rows], rng) for rows in below[: 2 * size].reshape(2, -1)]
-    teams[1].ancestors += size
-    while ceiling > region.limit:
-        cost = np.concatenate([team.cost for team in teams])
-        lower = cost[cost < cost.max()]
-        if region.spent < until and len(lower):
-            quantile = np.quantile(cost, _SURVIVORS, method="lower")
-            ceiling = max(min(quantile, lower.max()), region.limit)
-        else:
-            ceiling = region.limit
-        if not cull(teams, ceiling):
-            return [], Estimate(-np.inf, np.inf)
-        log += np.log(np.mean(cost <= ceiling))
-        for team, other in (teams, teams[::-1]):
-            team.walk(other, ceiling, _EVALUATIONS_PER_LEVEL * size)
-    return teams, Estimate(float(log), _error(teams))
+
+    def __init__(
+        self, evaluator: Evaluator, box: Box, starts: Floats, free: Mask, rtol: float
+    ) -> None:
+        super().__init__(evaluator, box, starts, free, rtol)
+        self._damping = np.full(len(starts), np.nan)
+        # Each row's free parameters come first, so that the linear algebra can leave the rest out.
+        self._columns = np.argsort(~free, axis=1, kind="stable")[:, : free.sum(axis=1).max(initial=0)]
+
+    def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
+        free, columns = self._free[rows], self._columns[rows]
+        model = self._evaluator.slopes(self.values[rows], free, rtol=self._rtol * _E("LOOSE", 30))
+        self.evaluations[rows] += 1 + free.sum(axis=1)
+        slopes = model.jacobian.transpose(0, 2, 1)[np.arange(len(rows))[:, None], columns]
+        slopes *= self._box.widths[columns][:, :, None]
+        residuals = model.residuals.copy()
+        if model.is_plain:
+            residuals = self._evaluator(self.values[rows], rtol=self._rtol, details=True).residuals
+        untried = np.isnan(self._damping[rows])
+        self._damping[rows[untried]] = _E("LAM", 10) * (residuals[untried] ** 2).sum(axis=1) + 1e-6
+
+        trials = int(_E("TRIALS", 8)) if model.is_plain else 4
+        for _ in range(trials):
+            unit = self._unit[rows]
+            position = np.take_along_axis(unit, columns, axis=1)
+            steps = damped_steps(slopes, residuals, position, self._damping[rows])
+            np.put_along_axis(unit, columns, np.clip(position + steps, 0, 1), axis=1)
+            expected = residuals + (steps[:, None] @ slopes)[:, 0]
+            promised = ((residuals**2).sum(axis=1) - (expected**2).sum(axis=1)) / 2
+            before = self.cost[rows]
+            scores, better = self._try(rows, unit, details=model.is_plain)
+            kept = (before - self.cost[rows]) / np.maximum(promised, 1e-300)
+            change = np.where(kept > _E("GOOD", 0.5), _E("DOWN", 1 / 3), np.where(better, 1, _E("UP", 2) if model.is_plain else 5))
+            self._damping[rows] = np.clip(self._damping[rows] * change, 1e-9, 1e30)
+            goes_on = promised > 1e-7
+            if model.is_plain:
+                assert scores.residuals is not None
+                surprise = scores.residuals - expected
+                sane = scores.cost - before < _E("SANE", 10) * promised
+                surprise[~sane] = 0
+                self._damping[rows[~sane]] *= 2
+                direction = steps / ((steps**2).sum(axis=1, keepdims=True) + 1e-300)
+                slopes += direction[:, :, None] * surprise[:, None, :]
+                residuals[better] = scores.residuals[better]
+            else:
+                goes_on &= ~better
+            goes_on &= np.isin(rows, unfinished(rows), assume_unique=True)
+            if not goes_on.all():
+                rows, columns = rows[goes_on], columns[goes_on]
+                slopes, residuals = slopes[goes_on], residuals[goes_on]
+            if not len(rows):
+                return
 
 
-def affordable_size(log_volume: float, evaluations: float) -> int:
-    """The team size with which a descent to that volume takes about that many evaluations."""
-    levels = max(log_volume / np.log(_SURVIVORS), 1)
-    return int(evaluations / (2.2 * _EVALUATIONS_PER_LEVEL * levels))
+class EvolutionStrategy(Descent):
+    """For scores without derivatives: random trials whose size and shape follow what succeeded.
 
+    This is the (1+1)-CMA-ES of Igel, Suttorp and Hansen (2006).
+    """
 
-def _error(teams: list[Team]) -> float:
-    """From the walkers' family tree (Lee and Whiteley 2018), so that poor mixing shows in it."""
-    ancestors = np.concatenate([team.ancestors for team in teams])
-    kinship = ((np.bincount(ancestors) / len(ancestors)) ** 2).sum()
-    return float(np.sqrt(-np.log1p(-kinship))) if kinship < 1 / _FEWEST_FAMILIES else np.inf
+    _TRIALS_PER_PARAMETER = 4
+    _SUCCESS_RATE = 0.2
+
+    def __init__(
+        self, evaluator: Evaluator, box: Box, starts: Floats, free: Mask, rtol: float
+    ) -> None:
+        super().__init__(evaluator, box, starts, free, rtol)
+        self._shape = 0.1 * free[:, :, None] * np.eye(free.shape[1])
+        self._rng = np.random.default_rng(np.frombuffer(self.values.tobytes()[:256], np.uint32))
+
+    def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
+        for _ in range(self._TRIALS_PER_PARAMETER * (2 + self._free[rows].sum(axis=1).max())):
+            size = self._free[rows].sum(axis=1)[:, None, None]
+            z = self._rng.standard_normal(self._free[rows].shape) * self._free[rows]
+            shape = self._shape[rows]
+            step = shape @ z[:, :, None]
+            _, better = self._try(rows, np.clip(self._unit[rows] + step[:, :, 0], 0, 1))
+            rate, length = 2 / (size**2 + 6), (z**2).sum(axis=1)[:, None, None]
+            stretch = (np.sqrt(1 + rate * length / (1 - rate)) - 1) / length
+            learnt = np.sqrt(1 - rate) * (shape + stretch * step * z[:, None, :])
+            won = better[:, None, None]
+            growth = np.exp((won - self._SUCCESS_RATE) / np.sqrt(1 + size))
+            self._shape[rows] = np.where(won, learnt, shape) * growth
+            if not len(rows := unfinished(rows)):
+                return

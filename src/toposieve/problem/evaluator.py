@@ -66,6 +66,7 @@ class Slopes:
 
     residuals: Floats  # (rows, terms)
     jacobian: Floats  # (rows, terms, parameters)
+    is_plain: bool = False  # the residuals are those of `Scores`
 
 
 class Evaluator(Protocol):
