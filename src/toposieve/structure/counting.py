@@ -25,9 +25,14 @@ class Members:
         ]
 
     @cached_property
+    def disjoint(self) -> list[Product]:
+        """Products with the same union that do not overlap."""
+        return list(_disjoint(self.products))
+
+    @cached_property
     def size(self) -> int:
         """The number of submodels."""
-        return sum(self.count(each, range(len(each))) for each in _disjoint(self.products))
+        return sum(self.count(each, range(len(each))) for each in self.disjoint)
 
     def count(self, product: Product, among: Iterable[int]) -> int:
         """The ways to choose for the hypotheses `among`, if the others allow them all."""
@@ -51,7 +56,7 @@ class Members:
 
     def all(self) -> Choices:
         """Each submodel once. Check `size` first."""
-        return np.concatenate([self._of(each) for each in _disjoint(self.products)])
+        return np.concatenate([self._of(each) for each in self.disjoint])
 
     def _of(self, product: Product) -> Choices:
         rows = np.zeros((1, len(product)), np.int8)
@@ -95,7 +100,6 @@ def _closure(space: ModelSpace) -> list[frozenset[int]]:
 
 
 def _disjoint(products: list[Product]) -> Iterator[Product]:
-    """Products with the same union that do not overlap."""
     points = [each for each in products if all(len(allowed) == 1 for allowed in each)]
     wide = [each for each in products if any(len(allowed) != 1 for allowed in each)]
     for index, product in enumerate(wide + points):

@@ -5,6 +5,7 @@ unread could matter. What is read next depends only on what has been read, so ev
 class ends in the same place, and classes never overlap.
 """
 
+import math
 from functools import cached_property, reduce
 from operator import or_
 
@@ -19,6 +20,8 @@ from toposieve.structure.implications import from_bits, to_bits
 from toposieve.structure.influence import Influence
 
 _ROWS_AT_ONCE = 2**16
+_ROWS_WORTH_A_CALL = 128
+_LARGEST_TABLE = 2**20
 
 
 class Equivalence:
@@ -31,22 +34,29 @@ class Equivalence:
     def __init__(self, study: Study, space: ModelSpace) -> None:
         self.members = Members(space)
         self.influence = Influence(study, space)
+        always_matter = self.influence.matters([0] * len(self._options), 1)
         # Only a hypothesis that every subspace treats alike can vary freely within a class.
         self._always_read = [
-            len(set(allowed)) > 1 or OFF not in allowed[0] or len(allowed[0]) == 1
-            for allowed in zip(*self.members.products, strict=True)
+            bool(matters) or len(set(allowed)) > 1 or OFF not in allowed[0] or len(allowed[0]) == 1
+            for matters, *allowed in zip(always_matter, *self.members.products, strict=True)
         ]
+        self._shape = [2 + len(each.other_values) for each in space.hypotheses]
+        self._calls = 0
 
     def classify(self, choices: Choices) -> tuple[Choices, Mask]:
         """The class of each submodel of the space."""
-        rows = np.asarray(choices, np.int8).reshape(int(np.prod(np.shape(choices)[:-1])), -1)
-        irrelevant = np.zeros(rows.shape, bool)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            irrelevant[part] = ~self._read(rows[part])
-        return (rows * ~irrelevant).reshape(np.shape(choices)), irrelevant.reshape(
-            np.shape(choices)
-        )
+        choices = np.asarray(choices, np.int8)
+        if all(self._always_read):
+            return choices.copy(), np.zeros(choices.shape, bool)
+        rows = choices.reshape(-1, len(self._shape))
+        self._calls += 1
+        # Once the calls have cost as much as classifying everything would, do that.
+        if math.prod(self._shape) <= min(self._calls * _ROWS_WORTH_A_CALL, _LARGEST_TABLE):
+            irrelevant = self._table[np.ravel_multi_index(tuple(rows.T), self._shape)]
+        else:
+            irrelevant = self._irrelevant(rows)
+        irrelevant = irrelevant.reshape(choices.shape)
+        return choices * ~irrelevant, irrelevant
 
     def classes(self, most: int) -> tuple[Choices, Mask] | None:
         """Every class once, or None if the space has more than `most` submodels."""
@@ -62,6 +72,14 @@ class Equivalence:
         product = self.members.products[0]
         counts = [self.members.count(product, np.flatnonzero(row)) for row in irrelevant[first]]
         return np.array(counts, float)[which]
+
+    @cached_property
+    def _table(self) -> Mask:
+        return self._irrelevant(np.indices(self._shape, np.int8).reshape(len(self._shape), -1).T)
+
+    def _irrelevant(self, rows: Choices) -> Mask:
+        parts = np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
+        return ~np.concatenate([self._read(part) for part in parts])
 
     def _read(self, rows: Choices) -> Mask:
         everywhere = (1 << len(rows)) - 1

@@ -46,9 +46,9 @@ class Sources:
     def settings(self) -> list[Setting]:
         measured: dict[str, dict[int, tuple[Expr, Expr]]] = defaultdict(dict)
         at_rest = {each.experiment for each in self._study.measurements if each.time == math.inf}
-        for index, each in enumerate(self._study.measurements):
-            formulas = self._equations.inline(each.formula), self._equations.inline(each.noise)
-            measured[each.experiment][index] = formulas
+        for index, point in enumerate(self._study.measurements):
+            formulas = self._equations.inline(point.formula), self._equations.inline(point.noise)
+            measured[point.experiment][index] = formulas
         settings: dict[object, Setting] = {}
         for each in self._study.experiments:
             rests = each.id in at_rest or each.periods[0].start == -math.inf
