@@ -15,6 +15,8 @@ from toposieve.problem.evaluator import Floats
 
 _ACCEPTANCE = 0.25
 _SNAPSHOTS = 12
+_FEWEST_MOVES = 4
+_APART = 0.25  # 1 less the correlation with the positions before
 
 
 class Team:
@@ -31,6 +33,7 @@ class Team:
         self.ancestors = np.arange(len(unit))
         self._region, self._rng = region, rng
         self._log_angle = 0.0
+        self._blind_gain = self._guided_gain = 0.0  # squared distances covered lately
 
     def guide(self, other: "Team") -> Mixture:
         return fit_mixture(other.snapshots.reshape(-1, self.unit.shape[1]), self.unit)
@@ -38,17 +41,40 @@ class Team:
     def walk(self, other: "Team", limit: float, evaluations: float) -> Mixture:
         """Take a turn, and return the mixture that guided it."""
         mixture = self.guide(other)
-        start = self._region.spent
-        units: list[Floats] = []
-        costs: list[Floats] = []
-        while not units or self._region.spent < start + evaluations:
-            self._walkers.step(limit)
-            self._follow(mixture, limit)
-            if (self._region.spent - start) * _SNAPSHOTS >= (len(units) + 1) * evaluations:
-                units.append(self.unit.copy())
-                costs.append(self.cost.copy())
-        self.snapshots, self.snapshot_costs = np.array(units), np.array(costs)
+        marks = self._region.spent + np.linspace(0, evaluations, _SNAPSHOTS + 1)[1:]
+        taken: list[tuple[Floats, Floats]] = []
+        for mark in marks:
+            if self._region.spent < mark or not taken:
+                self._sweep(mixture, limit)
+                while self._region.spent < mark:
+                    self._sweep(mixture, limit)
+                taken.append((self.unit.copy(), self.cost.copy()))
+        self.snapshots, self.snapshot_costs = map(np.array, zip(*taken, strict=True))
         return mixture
+
+    def scatter(self, other: "Team", limit: float) -> None:
+        """Take a turn that is just long enough to part the copies that `cull` made."""
+        start = self.unit.copy()
+        self.walk(other, limit, _FEWEST_MOVES * len(start))
+        mixture, spread = None, np.maximum(self.unit.var(axis=0), np.finfo(float).tiny)
+        for _ in range(2 * start.shape[1]):
+            if (
+                np.minimum(((self.unit - start) ** 2).mean(axis=0) / (2 * spread), 1).mean()
+                > _APART
+            ):
+                break
+            self._sweep(mixture := mixture or self.guide(other), limit)
+        self.snapshots[-1], self.snapshot_costs[-1] = self.unit, self.cost
+
+    def _sweep(self, mixture: Mixture, limit: float) -> None:
+        """A blind move, and one that follows the mixture as often as that pays."""
+        before = self.unit.copy()
+        self._walkers.step(limit)
+        self._blind_gain += (((self.unit - before) ** 2).sum() - self._blind_gain) / 4
+        if self._rng.uniform(-0.1, 1) * self._blind_gain <= self._guided_gain:
+            before = self.unit.copy()
+            self._follow(mixture, limit)
+            self._guided_gain += (((self.unit - before) ** 2).sum() - self._guided_gain) / 4
 
     def _follow(self, mixture: Mixture, limit: float) -> None:
         count = len(self.unit)

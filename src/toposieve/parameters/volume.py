@@ -11,7 +11,7 @@ import numpy as np
 
 from toposieve.parameters.box import Box
 from toposieve.parameters.bridge import bridge, draw_hits
-from toposieve.parameters.descent import affordable_size, descend
+from toposieve.parameters.nested import descend
 from toposieve.parameters.region import Estimate, Region, Volume
 from toposieve.parameters.teams import Team, cull
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
@@ -50,6 +50,7 @@ def volume(
     size = min(evaluations // (100 * region.dimension), 200 + 20 * region.dimension)
     size = max(size, _FEWEST_WALKERS)
     teams, first = descend(region, pilot, cost, size, _DESCENT * evaluations, rng)
+    price = (region.spent - len(pilot)) / size if teams else np.inf
     if not teams:
         teams = _teams_at(points, region, size, rng)
     if not teams:
@@ -57,7 +58,7 @@ def volume(
 
     _even_out(teams, region, (evaluations - region.spent) / 10)
     memory = _even_out(teams, region, (evaluations - region.spent) / 6)
-    size = affordable_size(first.log, 0.9 * (evaluations - region.spent))
+    size = int(min(0.6 * (evaluations - region.spent) / price, evaluations / 50))
     if size >= _FEWEST_WALKERS and (
         memory > np.sqrt(-first.log / size)  # the error to expect from another descent
         or not _mixture_fits(teams, region, _TRIAL * evaluations, rng)
