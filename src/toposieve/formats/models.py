@@ -1,4 +1,4 @@
-"""Model files: SBML, and Antimony by way of SBML."""
+"""Model files: SBML, and by way of it Antimony and IQM Tools."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from toposieve.errors import InputError
 from toposieve.formats.grids import read_text
 from toposieve.formats.limits import check_size
 from toposieve.formats.sbml import to_network
+from toposieve.formats.sbml_writer import to_sbml
 from toposieve.problem.network import Network
 
 _UNDERSTOOD_PACKAGES = ("comp", "l3v2extendedmath")
@@ -27,7 +28,7 @@ class ModelFile:
 
 
 def read_model(path: Path | str) -> Network:
-    """The root model in an SBML or Antimony file."""
+    """The root model in an SBML, Antimony or IQM Tools file."""
     return open_model(path).network()
 
 
@@ -84,6 +85,16 @@ def _imports(text: str) -> Iterator[str]:
 
 
 def _translate(text: str, path: Path) -> str:
+    if "**********" in text:  # spares other models the import of IQM's parser
+        from toposieve.formats.iqm.model import read_iqm_model
+        from toposieve.formats.iqm.syntax import is_iqm
+
+        if is_iqm(text):
+            return to_sbml(read_iqm_model(path)[0])
+    return _from_antimony(text, path)
+
+
+def _from_antimony(text: str, path: Path) -> str:
     import antimony
 
     antimony.addDirectory(str(path.resolve().parent))

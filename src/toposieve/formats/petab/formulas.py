@@ -14,7 +14,7 @@ from toposieve.problem.expression import INFINITY, ONE, TIME, ZERO, Expr, number
 from toposieve.problem.functions import call
 
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*", re.ASCII)
+NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*", re.ASCII)
 _ARITHMETIC = re.compile(r"[\w\s.,+\-*/()^]*", re.ASCII)
 # libSBML groups a^b^c from the left. This finds all of those, and some harmless powers too.
 _MAYBE_TOWER = re.compile(r"\^[\s+-]*(\w|\.|(?<=[eE])[+-])*\s*(\^|\(.*\^)", re.DOTALL)
@@ -62,10 +62,10 @@ def _arithmetic(text: str) -> Expr | None:
     settings = libsbml.L3ParserSettings()
     settings.setParseUnits(False)
     # The prefix keeps names such as `pi` from being read as libSBML's constants.
-    tree = libsbml.parseL3FormulaWithSettings(_NAME.sub(r"_\g<0>", text), settings)
+    tree = libsbml.parseL3FormulaWithSettings(NAME.sub(r"_\g<0>", text), settings)
     if tree is None:
         return None
-    return _PrefixedMath()(tree, {f"_{name}": _word(name) for name in _NAME.findall(text)})
+    return _PrefixedMath()(tree, {f"_{name}": _word(name) for name in NAME.findall(text)})
 
 
 class _PrefixedMath(MathReader):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from toposieve.errors import InputError
+from toposieve.problem.editing import varying_names
 from toposieve.problem.expression import TIME, Expr, Rewriter, number
 from toposieve.problem.network import Network
 
@@ -32,6 +33,5 @@ def at_start(
 
 def constants(network: Network) -> list[str]:
     """The parameters and compartments that nothing in the model changes."""
-    changing = {*network.species, *network.rates}
-    changing.update(name for event in network.events for name in event.assignments)
+    changing = {*network.species, *varying_names(network)}
     return [name for name in network.initial if name not in changing]
