@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from toposieve.drafting.draft import Draft, Wishes
+from toposieve.drafting.draft import draft
+from toposieve.drafting.wishes import Wishes
 from toposieve.errors import InputError
 from toposieve.formats.petab_writer import write_petab
 
@@ -70,10 +71,10 @@ def init(
     files = [Path(data)] if isinstance(data, str | Path) else [Path(each) for each in data]
     lists = _names(scaled), _names(fix), _names(ignore)
     wishes = Wishes(_names(maybe), _definitions(observe), *lists, noise, span, equilibrate)
-    draft = Draft(Path(model), files, wishes)
-    path = write_petab(Path(out), draft.sbml, draft.tables)
-    shown = (draft.tables[name] for name in ("parameters", "hypotheses", "measurements"))
-    return NewProblem(path, draft.notes, *shown)
+    made = draft(Path(model), files, wishes)
+    path = write_petab(Path(out), made.sbml, made.tables)
+    shown = (made.tables[name] for name in ("parameters", "hypotheses", "measurements"))
+    return NewProblem(path, made.notes, *shown)
 
 
 def _names(given: Names) -> list[str]:

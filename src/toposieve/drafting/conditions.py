@@ -38,9 +38,9 @@ def find_conditions(sources: Sources, taken: set[str], equilibrate: bool) -> Des
     table.check_labels(defined)
     readings = [replace(x, rested_in=table.rest(x, defined, equilibrate)) for x in readings]
     used = {each.place for each in table.protocols.values()}
-    for each in sources.experiments.values():
-        if each.place not in used:
-            faults.add(each.place, "no data belong to it; name its data file right after it")
+    for protocol in sources.experiments.values():
+        if protocol.place not in used:
+            faults.add(protocol.place, "no data belong to it; name its data file right after it")
     faults.raise_any()
     notes = [f"{place} was measured in {each.place}." for place, each in paired.items()]
     if equilibrate:
@@ -97,7 +97,7 @@ class _Conditions:
         if key not in self.protocols:
             base = base or Protocol("")
             label = reading.label or base.name
-            is_enough = label and len(self._variants[key[1]]) <= 1
+            is_enough = label and label.isascii() and len(self._variants[key[1]]) <= 1
             values = [] if is_enough else [f"{x}_{y:g}" for x, y in reading.settings]
             name = fresh_name(" ".join([label, *values]).strip() or _AS_WRITTEN, self._taken)
             self._taken.add(name)

@@ -93,7 +93,8 @@ class Observations:
         ]
 
     def notes(self) -> list[str]:
-        return [text.format(listed(names)) for text, names in self._assumed.items()]
+        notes = [text.format(listed(names)) for text, names in self._assumed.items()]
+        return notes or ["There are no data yet."]
 
     def observable_table(self) -> pd.DataFrame:
         columns = ["observableId", "observableName", "observableFormula", "noiseFormula"]

@@ -18,6 +18,7 @@ from toposieve.formats.models import open_model
 from toposieve.formats.sheets.headings import EXPECTED, LABELS, Vocabulary, time_column
 from toposieve.formats.sheets.readings import Sheet, read_conditions, read_sheet
 from toposieve.formats.tables import Table, tables_in
+from toposieve.problem.equations import Equations
 from toposieve.problem.network import Network
 from toposieve.problem.protocol import Protocol
 
@@ -40,8 +41,15 @@ class Sources:
 
 
 def read_model_file(path: Path) -> Model:
-    if is_iqm(read_text(path)):
-        return Model(*read_iqm_model(path))
+    model = Model(*read_iqm_model(path)) if is_iqm(read_text(path)) else _read_sbml(path)
+    faults = Faults()
+    with faults.at(str(path)):
+        Equations(model.network).initial_values(lambda _, formula: formula)  # finds circles
+    faults.raise_any()
+    return model
+
+
+def _read_sbml(path: Path) -> Model:
     file = open_model(path)
     options = libsbml.ConversionProperties()
     options.addOption("promoteLocalParameters", True)  # so that they can be estimated

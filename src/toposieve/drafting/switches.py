@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from toposieve.drafting.roles import Usage, constant_values
-from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.problem.editing import fresh_name
 from toposieve.problem.expression import ONE, ZERO, Expr, Rewriter, number, symbol
@@ -14,13 +13,14 @@ from toposieve.problem.space import Hypothesis
 
 
 class Switchboard:
-    """`inputs` are set by every condition, so they cannot be switched."""
+    """`inputs` are the experimenter's; `revived` are names that some condition turns on."""
 
-    def __init__(self, network: Network, usage: Usage, inputs: Collection[str]) -> None:
+    def __init__(
+        self, network: Network, usage: Usage, inputs: Collection[str], revived: Collection[str]
+    ) -> None:
         self.network = network
-        self.added: list[str] = []  # factors of 1, for reactions with no constant of their own
-        self.passengers: set[str] = set()  # constants that merely go with a switch
-        self.notes: list[str] = []
+        self.passengers: dict[str, list[str]] = {}  # the constants that go with each hypothesis
+        self._revived = revived
         self._usage, self._divisors = usage, usage.divisors()
         self._rates = {each.id: each.rate for each in network.reactions}
         self._constants = {x: y for x, y in constant_values(network).items() if x not in inputs}
@@ -45,16 +45,17 @@ class Switchboard:
                 if (first := owners.setdefault(parameter, name)) != name:
                     faults.add("--maybe", f"'{first}' and '{name}' both switch '{parameter}' off")
         faults.raise_any()
-        passengers = {name: self._passengers(name, off) for name, off in found.items()}
-        result = []
-        for name, off_values in found.items():
-            own = [x for x in passengers[name] if owners.setdefault(x, name) == name]
-            requires = [x for x in found if x != name and {*off_values} <= {*passengers[x]}]
-            requires = [x for x in requires if not {*found[x]} <= {*passengers[name]}]
-            self.passengers.update(own)
-            self.notes.append(_describe(name, off_values, own, requires))
-            result.append(Hypothesis(name, off_values | dict.fromkeys(own, 1.0), tuple(requires)))
-        return result
+        self.passengers = {name: self._passengers(name, off) for name, off in found.items()}
+        removes = {
+            (name, other)
+            for name, passengers in self.passengers.items()
+            for other in {owners.get(x) for x in passengers}
+            if other and set(found[other]) <= set(passengers)
+        }
+        requires: dict[str, list[str]] = {name: [] for name in found}
+        for name, other in sorted(removes):
+            requires[other] += [name] if (other, name) not in removes else []
+        return [Hypothesis(name, off, tuple(requires[name])) for name, off in found.items()]
 
     def _off_values(self, name: str, value: str, taken: set[str]) -> dict[str, float]:
         if name in self._constants:
@@ -80,17 +81,13 @@ class Switchboard:
         """The fewest of the reaction's own constants that make `formula` 0 when they are 0."""
         if formula.name in self._usage.definitions:
             return self._zeroing(self._usage.definitions[formula.name], reaction)
-        if formula.op == "symbol":
-            is_own = formula.name in self._constants and self._usage.users[formula.name] == {
-                reaction
-            }
-            return [formula.name] if is_own and formula.name not in self._divisors else []
+        if formula.name in self._constants:
+            name = formula.name
+            is_unfit = name in self._divisors or name in self._revived
+            return [name] if self._usage.users[name] == {reaction} and not is_unfit else []
         if formula.op == "mul":
-            return min(
-                filter(None, (self._zeroing(x, reaction) for x in formula.args)),
-                key=len,
-                default=[],
-            )
+            options = filter(None, (self._zeroing(x, reaction) for x in formula.args))
+            return min(options, key=lambda x: (self._constants[x[0]] == 0, len(x)), default=[])
         if formula.op == "div":
             return self._zeroing(formula.args[0], reaction)
         if formula.op not in ("add", "where"):
@@ -100,9 +97,9 @@ class Switchboard:
         return list(dict.fromkeys(x for names in each for x in names)) if all(each) else []
 
     def _add(self, name: str, taken: set[str]) -> list[str]:
+        """A factor of 1, for a reaction that has no constant of its own."""
         switch = fresh_name(f"use_{name}", taken)
         taken.add(switch)
-        self.added.append(switch)
         reactions = tuple(
             replace(each, rate=symbol(switch) * each.rate) if each.id == name else each
             for each in self.network.reactions
@@ -126,9 +123,3 @@ class Switchboard:
         after = set() if name in self._rates else set(usage.reached(map(rewrite, before)))
         gone = [x for x in usage.reached(before) if x not in after and x not in off_values]
         return [x for x in gone if x in self._constants and usage.users[x] <= touched]
-
-
-def _describe(name: str, off: Mapping[str, float], own: list[str], requires: list[str]) -> str:
-    text = f"{name} is off at {listed(f'{x} = {y:g}' for x, y in off.items())}"
-    text += f"; {listed(own)} {'goes' if len(own) == 1 else 'go'} with it" if own else ""
-    return text + (f"; it requires {listed(requires)}." if requires else ".")

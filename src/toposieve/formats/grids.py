@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -67,12 +68,16 @@ def read_grids(path: Path, sheet: str | None = None) -> list[Grid]:
 
 
 def _split(text: str, separator: str, path: Path) -> Grid:
+    is_unbalanced = cache(lambda: text.count('"') % 2)
+
     def records() -> Iterator[Record]:
         reader = csv.reader(lines(text), delimiter=separator, skipinitialspace=True)
         number = 1
         try:
             for cells in reader:
                 cells = [cell.strip() for cell in cells]
+                if reader.line_num > number and is_unbalanced():
+                    raise csv.Error("a cell runs over several lines")
                 if any(cells):
                     yield number, cells
                 number = reader.line_num + 1
@@ -93,7 +98,9 @@ def _sheets(content: bytes, path: Path, wanted: str | None) -> list[Grid]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in names
             if wanted is None or name.lower() == wanted.lower()
         }
@@ -134,6 +141,7 @@ def find_header(grid: Grid, expected: Collection[str]) -> tuple[Rating, Record] 
             break
         below = widths[index + 1 :]
         covers = 2 * sum(each <= widths[index] for each in below) >= len(below)
+        covers &= not (grid.separator and widths[index] == 1 and _has_separator(cells))
         if grid.separator != " " or (set(below) == {widths[index]} and not _has_separator(cells)):
             candidates[index] = named, covers and (bool(below) or index == 0)
     if not candidates:

@@ -45,9 +45,7 @@ class Row:
     def text(self, column: str) -> str:
         """The cell; empty if it is blank or there is no such column."""
         index = self.table.positions.get(column, len(self.cells))
-        cell = self.cells[index] if index < len(self.cells) else ""
-        is_guarded = cell.startswith("'") and cell[1:].startswith(_RUNS_IN_SPREADSHEET)
-        return cell[1:] if is_guarded else cell
+        return _unguarded(self.cells[index]) if index < len(self.cells) else ""
 
     def number(self, column: str, default: Any = _REQUIRED) -> float:
         """The cell's number, or `default` if it is blank, NA or NaN. Faults name their place."""
@@ -77,7 +75,7 @@ class Table:
         self.place = f"{path}, sheet '{grid.sheet}'" if grid.sheet else str(path)
         self._grid = grid
         self._header_line, cells = header
-        self.header = _respelled(cells[: width(cells)], expected)
+        self.header = _respelled([_unguarded(x) for x in cells[: width(cells)]], expected)
         self.positions = {name: index for index, name in enumerate(self.header) if name}
         self.columns = list(self.positions)
 
@@ -135,7 +133,7 @@ class Table:
     def _plain_numbers(self, columns: Sequence[str]) -> NDArray[np.float64] | None:
         """The columns, if the table is a full rectangle in which they hold plain numbers."""
         text, separator = self._grid.text, self._grid.separator
-        if not columns or not separator or '"' in text:
+        if not columns or not separator or '"' in text or (separator != "," and "," in text):
             return None
         body = lines(text)
         in_body = text.count(separator) - "".join(islice(body, self._header_line)).count(separator)
@@ -200,6 +198,11 @@ def tables_in(path: Path, grids: list[Grid], expected: Collection[str]) -> list[
     if grids[0].separator:
         found = [max(found, key=lambda each: each[1])]
     return [Table(path, grid, header, expected) for grid, _, header in found]
+
+
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_RUNS_IN_SPREADSHEET) else cell
 
 
 def _respelled(names: list[str], expected: Collection[str]) -> list[str]:

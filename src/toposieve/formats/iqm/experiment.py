@@ -3,11 +3,9 @@
 import logging
 from pathlib import Path
 
-from lark import Tree
-
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.iqm.formulas import FormulaReader, scope_of
-from toposieve.formats.iqm.syntax import read_sections
+from toposieve.formats.iqm.syntax import Tree, read_sections
 from toposieve.problem.expression import TIME, ZERO, Expr, substitution, symbol, symbols_in, where
 from toposieve.problem.network import Event, Network
 from toposieve.problem.protocol import Protocol

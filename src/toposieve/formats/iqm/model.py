@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lark import Tree
-
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.iqm.formulas import FormulaReader, scope_of
-from toposieve.formats.iqm.syntax import read_sections
+from toposieve.formats.iqm.syntax import Tree, read_sections
 from toposieve.problem.calculus import gradients
 from toposieve.problem.editing import fresh_name
 from toposieve.problem.expression import ONE, ZERO, Expr, add, substitution, symbol, walk, where

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.tables import Row, Table
@@ -12,14 +11,10 @@ COLUMNS = ("names", "projections", "bmin", "bmax", "islog", "p0")
 _TRUTH = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
 
 
-@dataclass(frozen=True)
-class ParameterTable:
-    place: str
-    parameters: list[Parameter]
-    projections: dict[str, float]  # the off value of each removable parameter
-
-
-def read_parameter_table(table: Table, model_values: Mapping[str, float]) -> ParameterTable:
+def read_parameter_table(
+    table: Table, model_values: Mapping[str, float]
+) -> tuple[list[Parameter], dict[str, float]]:
+    """The parameters, and the off value of each that is removable."""
     table.require("names", "bmin", "bmax")
     faults, parameters, projections = Faults(), {}, {}
     for name in table.columns:
@@ -38,7 +33,7 @@ def read_parameter_table(table: Table, model_values: Mapping[str, float]) -> Par
                 if not math.isnan(projection := row.number("projections", math.nan)):
                     projections[name] = projection
     faults.raise_any()
-    return ParameterTable(table.place, list(parameters.values()), projections)
+    return list(parameters.values()), projections
 
 
 def _parameter(row: Row, name: str, model_value: float) -> Parameter:

@@ -5,12 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from lark import Lark, Tree, UnexpectedInput
+from lark import Lark, UnexpectedInput
 
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.grids import read_text
 from toposieve.formats.limits import check_size
+
+Tree = Any  # lark's, whose children are trees or tokens as the grammar has them
 
 # Operators bind as in MATLAB: -x^2 is -(x^2), and 2^3^2 is (2^3)^2.
 _GRAMMAR = r"""

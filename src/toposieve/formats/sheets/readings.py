@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from toposieve.formats.sheets.headings import Column, Role, Vocabulary, classify
 from toposieve.formats.tables import Row, Table
 from toposieve.problem.expression import number
 from toposieve.problem.protocol import Protocol, Reading
+
+_SUMMARY_ROWS = ("total", "sum", "mean", "average")
 
 
 @dataclass(frozen=True)
@@ -121,11 +124,16 @@ class _Reader:
         for each in self._labels:
             if not row.text(each.heading):
                 raise InputError(f"{row.place}: {each.heading} is blank; give it in every row")
-        return " ".join(row.text(each.heading) for each in self._labels)
+        label = unicodedata.normalize("NFC", " ".join(row.text(x.heading) for x in self._labels))
+        if row is self._table.rows[-1] and label.lower() in _SUMMARY_ROWS:
+            raise InputError(f"{row.place}: '{label}' looks like a summary of the rows; delete it")
+        return label
 
     def settings(self, row: Row) -> tuple[tuple[str, float], ...]:
         """From the columns that name inputs, and from a label such as 'dose=10'."""
-        values = {each.name: row.number(each.heading, math.nan) for each in self.having("setting")}
+        # Only a named condition may leave a value to the model: a blank is often a merged cell.
+        blank = [math.nan] if self._labels else []
+        values = {each.name: row.number(each.heading, *blank) for each in self.having("setting")}
         for text, cell in re.findall(r"(\w+)\s*=\s*([^\s;]*[^\s;,])", self.label(row)):
             name, settable = self._vocabulary.name(text), self._vocabulary.settable
             if name not in settable:
