@@ -1,7 +1,8 @@
 """A problem joined to its evaluator."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from toposieve.api.vectors import ParameterTable, report_failures, vectors
 from toposieve.engine.evaluator import compile_study
+from toposieve.engine.solver import Device, device_named
 from toposieve.errors import InputError
 from toposieve.formats.problems import ProblemFiles, read_problem
 from toposieve.problem.evaluator import Evaluator, Floats, Scores
@@ -23,6 +25,7 @@ def load(path: Path | str, hypotheses: Path | str | None = None) -> "Problem":
 class Problem:
     def __init__(self, files: ProblemFiles) -> None:
         self.files, self.study, self.space = files, files.study, files.space
+        self._evaluators: dict[str, Evaluator] = {}
 
     def __repr__(self) -> str:
         estimated = sum(parameter.estimated for parameter in self.study.parameters)
@@ -32,29 +35,48 @@ class Problem:
             f"{len(self.space.hypotheses) if self.space else 0} hypotheses>"
         )
 
-    @cached_property
+    @property
     def evaluator(self) -> Evaluator:
-        return compile_study(self.study)
+        return self.evaluator_on("cpu")
+
+    def evaluator_on(self, device: str) -> Evaluator:
+        if device not in self._evaluators:
+            self._evaluators[device] = self.builder()(device_named(device))
+        return self._evaluators[device]
+
+    def builder(self, misfit_only: bool = False) -> Callable[[Device], Evaluator]:
+        """Makes the evaluator on a device, here or on a cluster's worker."""
+        hypotheses = self.space.hypotheses if self.space else ()
+        unbounded = [n for h in hypotheses for n, off in h.off_values.items() if off == math.inf]
+        return partial(compile_study, self.study, unbounded=unbounded, misfit_only=misfit_only)
 
     def score(
-        self, table: ParameterTable = None, rtol: float = 1e-6, workers: int | None = 1
+        self,
+        table: ParameterTable = None,
+        rtol: float = 1e-6,
+        workers: int | None = 1,
+        device: str = "cpu",
     ) -> pd.DataFrame:
         """`nllh` and `chi2` for each row of `table`; NaN where the solve fails, with the reason logged.
 
         `table` has a column for each parameter that is not to keep its nominal value.
         """
-        chunks = self._evaluate(self._vectors(table), rtol, workers, details=False)
+        chunks = self._evaluate(self._vectors(table), rtol, workers, device, details=False)
         columns = np.concatenate([np.stack([each.cost, each.chi2], axis=1) for each in chunks])
         columns[np.concatenate([each.failed for each in chunks])] = np.nan
         index = table.index if isinstance(table, pd.DataFrame) else None
         return pd.DataFrame(columns, index, ["nllh", "chi2"])
 
     def simulate(
-        self, table: ParameterTable = None, rtol: float = 1e-6, workers: int | None = 1
+        self,
+        table: ParameterTable = None,
+        rtol: float = 1e-6,
+        workers: int | None = 1,
+        device: str = "cpu",
     ) -> pd.DataFrame:
         """A PEtab simulation table. With several rows in `table`, `parameterRow` counts them."""
         values = self._vectors(table)
-        chunks = self._evaluate(values, rtol, workers, details=True)
+        chunks = self._evaluate(values, rtol, workers, device, details=True)
         rows = self.files.measurement_table.rename(columns={"measurement": "simulation"})
         result = rows.iloc[np.tile(np.arange(len(rows)), len(values))].reset_index(drop=True)
         result["simulation"] = np.concatenate([np.ravel(each.simulations) for each in chunks])  # type: ignore[arg-type]
@@ -75,9 +97,9 @@ class Problem:
         return values
 
     def _evaluate(
-        self, values: Floats, rtol: float, workers: int | None, details: bool
+        self, values: Floats, rtol: float, workers: int | None, device: str, details: bool
     ) -> list[Scores]:
-        evaluator = self.evaluator
+        evaluator = self.evaluator_on(device)
         chunks = in_chunks(
             lambda rows: evaluator(values[rows], rtol=rtol, details=details), len(values), workers
         )

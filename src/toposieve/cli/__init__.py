@@ -1,5 +1,6 @@
 """The `toposieve` command. Each subcommand is a thin call into `toposieve.api`."""
 
+import logging
 import pkgutil
 import sys
 from importlib import import_module
@@ -22,6 +23,10 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    notices = logging.getLogger("toposieve")
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
+    notices.propagate = False
     try:
         app()
     except InputError as error:

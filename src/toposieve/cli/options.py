@@ -20,3 +20,8 @@ TimeLimit = Annotated[
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU.")]
+ParameterFile = Annotated[
+    Path | None,
+    Option(metavar="TABLE", help="A row for each vector, on linear scale.", show_default="nominal"),
+]
+Rtol = Annotated[float, Option(help="The solver's relative tolerance.")]

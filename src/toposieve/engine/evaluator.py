@@ -1,6 +1,6 @@
 """The evaluator of a study's negative log-likelihood."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
@@ -19,17 +19,29 @@ _LAPLACE_CORE = 1e-2  # residuals below this are weighted as if the kink were ro
 
 
 def compile_study(
-    study: Study, device: Device | None = None, unbounded: Collection[str] = ()
+    study: Study,
+    device: Device | None = None,
+    unbounded: Collection[str] = (),
+    misfit_only: bool = False,
 ) -> "Likelihood":
-    """`unbounded` names parameters that will be set to inf, to spare a second compilation."""
-    return Likelihood(study, device or Processor(), unbounded)
+    """`unbounded` names parameters that will be set to inf, to spare a second compilation.
+
+    With `misfit_only` the cost is χ²/2, or the absolute residuals for Laplace noise, and no more.
+    """
+    return Likelihood(
+        study, partial(CompiledLikelihood, study, device or Processor(), misfit_only), unbounded
+    )
 
 
 class Likelihood:
     has_slopes = True
 
-    def __init__(self, study: Study, device: Device, unbounded: Collection[str]) -> None:
-        build = partial(CompiledLikelihood, study, device)
+    def __init__(
+        self,
+        study: Study,
+        build: Callable[[Collection[str]], CompiledLikelihood],
+        unbounded: Collection[str],
+    ) -> None:
         self._compiled = ByInfinities(study.parameter_ids, study_legs(study), build, unbounded)
         self._columns = len(study.measurements)
         self._is_laplace = np.array([each.distribution == "laplace" for each in study.measurements])
@@ -54,7 +66,7 @@ class Likelihood:
         return Scores(cost, results[:, tables.CHI2], status, *layers)
 
     def slopes(self, values: Floats, free: Mask, *, rtol: float = SEARCH_RTOL) -> Slopes:
-        known = self._compiled.for_values(values).has_known_sigmas
+        known = not self._compiled.for_values(values).fits_sigmas
         terms = self._columns * (1 if known else 2)
         slopes = Slopes(
             np.zeros((len(values), terms)), np.zeros((len(values), free.shape[1], terms))

@@ -13,8 +13,9 @@ from toposieve.engine.slots import Kernel
 from toposieve.engine.solver import Device
 from toposieve.engine.system import System
 from toposieve.problem.equations import Dependence
-from toposieve.problem.expression import TIME, Expr, add, apply
-from toposieve.problem.study import Measurement, Study
+from toposieve.problem.expression import TIME, ZERO, Expr, add, apply
+from toposieve.problem.study import Study
+from toposieve.structure.noise import normalising_term
 
 _LOG_FACTORS = {"lin": 0.0, "log": 1.0, "log10": 1 / math.log(10)}
 
@@ -27,7 +28,9 @@ def study_legs(study: Study) -> list[schedule.Leg]:
 
 
 class CompiledLikelihood:
-    def __init__(self, study: Study, device: Device, unbounded: Collection[str]) -> None:
+    def __init__(
+        self, study: Study, device: Device, misfit_only: bool, unbounded: Collection[str]
+    ) -> None:
         legs, self._data = study_legs(study), study.measurements
         names = schedule.changed_names(legs)
         system = System(study.network, study.parameter_ids, names, unbounded)
@@ -35,8 +38,11 @@ class CompiledLikelihood:
         self._sigmas = [system.formula(each.noise) for each in self._data]
         self._varies = Dependence(TIME, *system.states, *system.jumping)
         # Otherwise a later term may be negative, and a partial cost proves nothing.
-        self.can_exit_early = not any(map(self._varies, self._sigmas))
-        self.has_known_sigmas = all(sigma.op == "number" for sigma in self._sigmas)
+        self.can_exit_early = misfit_only or not any(map(self._varies, self._sigmas))
+        on_estimates = Dependence(*(system.inputs[p.id] for p in study.parameters if p.estimated))
+        self.fits_sigmas = not misfit_only and (
+            not self.can_exit_early or any(map(on_estimates, self._sigmas))
+        )
 
         groups = self._simultaneous(legs)
         kernels = {self._readout(group): 0 for own in groups for group in own}
@@ -46,7 +52,7 @@ class CompiledLikelihood:
             device.lanes,
             change_values=schedule.computed(changes),
             readouts=list(kernels),
-            base_cost=self._base_cost(),
+            base_cost=ZERO if misfit_only else self._base_cost(),
             equilibrates=any(leg.end == math.inf for leg in legs),
         )
         kernels = {readout: Kernel.READOUT + index for index, readout in enumerate(kernels)}
@@ -94,15 +100,8 @@ class CompiledLikelihood:
             program.sources[self._signals[index]],
             -1 if sigma.op == "number" else program.sources[sigma],
             data.distribution == "laplace",
-            self._varies(sigma),
+            self._varies(sigma) and self.fits_sigmas,
             sigma.value,
             factor,
             math.log(data.value) * factor if factor else data.value,
         )
-
-
-def normalising_term(data: Measurement) -> float:
-    """Beside log σ. On a log scale the density is still that of the untransformed measurement."""
-    factor = _LOG_FACTORS[data.scale]
-    width = math.log(2) if data.distribution == "laplace" else math.log(2 * math.pi) / 2
-    return width + (math.log(data.value / factor) if factor else 0)

@@ -45,6 +45,12 @@ class Processor:
         return run
 
 
+def device_named(name: str) -> Device:
+    if name != "cpu":
+        raise InputError(f"the device must be cpu or cuda, not '{name}'")
+    return Processor()
+
+
 def solve(
     run: Callable[[tables.Plan, tables.Batch], None],
     plan: tables.Plan,

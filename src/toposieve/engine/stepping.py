@@ -126,7 +126,7 @@ class Stepper:
         h = where(self._next_h > 0, self._next_h, rough_exp2(floor(rough_log2(first))))
         if m.is_forced:  # a smooth pulse must not fall between two steps
             h = minimum(h, (END - Slot.BEGIN.symbol) / 16)
-        arrives = h * 1.1 >= room
+        arrives = h * where(ACCEPTED, 1.1, 1) >= room
         now = where(arrives, STOP, m.t + h)
         return {
             m.h: now - m.t,

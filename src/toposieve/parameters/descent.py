@@ -10,7 +10,11 @@ from toposieve.parameters.box import Box
 from toposieve.parameters.damped_step import damped_steps
 from toposieve.problem.evaluator import Evaluator, Floats, Mask, Scores
 import os
-def _E(n, d): return float(os.environ.get(n, d))
+
+
+def _E(n, d):
+    return float(os.environ.get(n, d))
+
 
 Rows = NDArray[np.intp]
 
@@ -59,7 +63,9 @@ class LevenbergMarquardt(Descent):
         super().__init__(evaluator, box, starts, free, rtol)
         self._damping = np.full(len(starts), np.nan)
         # Each row's free parameters come first, so that the linear algebra can leave the rest out.
-        self._columns = np.argsort(~free, axis=1, kind="stable")[:, : free.sum(axis=1).max(initial=0)]
+        self._columns = np.argsort(~free, axis=1, kind="stable")[
+            :, : free.sum(axis=1).max(initial=0)
+        ]
 
     def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
         free, columns = self._free[rows], self._columns[rows]
@@ -84,7 +90,11 @@ class LevenbergMarquardt(Descent):
             before = self.cost[rows]
             scores, better = self._try(rows, unit, details=model.is_plain)
             kept = (before - self.cost[rows]) / np.maximum(promised, 1e-300)
-            change = np.where(kept > _E("GOOD", 0.5), _E("DOWN", 1 / 3), np.where(better, 1, _E("UP", 2) if model.is_plain else 5))
+            change = np.where(
+                kept > _E("GOOD", 0.5),
+                _E("DOWN", 1 / 3),
+                np.where(better, 1, _E("UP", 2) if model.is_plain else 5),
+            )
             self._damping[rows] = np.clip(self._damping[rows] * change, 1e-9, 1e30)
             goes_on = promised > 1e-7
             if model.is_plain:

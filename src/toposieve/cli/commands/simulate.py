@@ -1,0 +1,15 @@
+from toposieve.cli.options import Device, ParameterFile, ProblemFile, Rtol, Workers
+
+
+def command(
+    problem: ProblemFile,
+    parameters: ParameterFile = None,
+    rtol: Rtol = 1e-6,
+    workers: Workers = None,
+    device: Device = "cpu",
+) -> None:
+    """Print a PEtab simulation table."""
+    from toposieve.api.problem import load
+    from toposieve.formats.tables import format_table
+
+    print(format_table(load(problem).simulate(parameters, rtol, workers, device)), end="")

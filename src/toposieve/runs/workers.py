@@ -1,0 +1,71 @@
+"""Carries out a round's tasks on this machine's threads."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from threading import Event
+from typing import Any, Protocol
+
+from toposieve.problem.evaluator import Evaluator, Floats, Mask, Scores, Slopes
+from toposieve.submodels.search import Task
+
+# Makes the evaluator. It can be pickled, so that each worker compiles its own.
+Recipe = Callable[[], Evaluator]
+
+
+class OutOfTime(Exception):
+    """The round was given up; nothing of it is kept."""
+
+
+class Workers(Protocol):
+    def run(self, tasks: Sequence[Task], deadline: float) -> list[Any]:
+        """The tasks' results in order, or `OutOfTime` at `deadline` on the monotonic clock."""
+
+    def close(self) -> None: ...
+
+
+def seconds_until(deadline: float) -> float | None:
+    return None if deadline == float("inf") else max(deadline - time.monotonic(), 0)
+
+
+class Threads:
+    def __init__(self, evaluator: Evaluator, count: int) -> None:
+        self._evaluator, self._pool = evaluator, ThreadPoolExecutor(count)
+
+    def run(self, tasks: Sequence[Task], deadline: float) -> list[Any]:
+        evaluator = _Stoppable(self._evaluator, self._evaluator.has_slopes, Event())
+        futures = [self._pool.submit(task, evaluator) for task in tasks]
+        try:
+            done, pending = wait(futures, seconds_until(deadline), FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            if pending:
+                raise OutOfTime
+            return [future.result() for future in futures]
+        finally:
+            evaluator.stop.set()
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class _Stoppable:
+    """Ends a task at its next evaluation, once the round is given up."""
+
+    inner: Evaluator
+    has_slopes: bool
+    stop: Event
+
+    def __call__(self, values: Floats, **options: Any) -> Scores:
+        self._check()
+        return self.inner(values, **options)
+
+    def slopes(self, values: Floats, free: Mask, **options: Any) -> Slopes:
+        self._check()
+        return self.inner.slopes(values, free, **options)
+
+    def _check(self) -> None:
+        if self.stop.is_set():
+            raise OutOfTime
