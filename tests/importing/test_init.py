@@ -9,7 +9,9 @@ from typer.testing import CliRunner
 
 import toposieve
 from toposieve.cli import app
+from toposieve.drafting.noise import find_noise
 from toposieve.errors import InputError
+from toposieve.problem.protocol import Reading
 
 DECAY = """
     r1: A => B; k1 * dose * A
@@ -198,6 +200,23 @@ def test_replicates_recover_the_noise_that_made_them(tmp_path, is_relative):
     rows = "".join(f"{time},{a},{b},{c}\n" for time, (a, b, c) in enumerate(values))
     found = decay(tmp_path, f"time,A_1,A rep2,A (3)\n{rows}").measurements["noiseParameters"]
     assert np.abs(np.log(found / true)).max() < 0.2
+
+
+def test_the_truth_is_rarely_lost_to_a_pooled_deviation():
+    """Only 6 of 30 times have a duplicate. The negative control is the plain pooled deviation."""
+    rng, times, limit = np.random.default_rng(0), [*range(30), *range(6)], 50.998
+    lost = []
+    for errors in rng.normal(size=(1000, len(times))):
+        readings = [
+            Reading("", "x", t, 1e4 + x, math.nan) for t, x in zip(times, errors, strict=True)
+        ]
+        plain = math.sqrt(np.mean((errors[:6] - errors[30:]) ** 2) / 2)
+        lost.append(
+            [np.sum((errors / x) ** 2) > limit for x in (find_noise(readings, None).sds, plain)]
+        )
+    widened, control = np.mean(lost, axis=0)
+    assert 0.03 < widened < 0.07
+    assert control > 0.2
 
 
 @pytest.mark.parametrize(

@@ -56,13 +56,25 @@ def _pooled(residuals: Vector, groups: NDArray[np.intp], levels: Vector) -> Nois
     freedom = (np.bincount(groups) - 1) * (squares > (1e-12 * levels) ** 2)
     if freedom.sum() < _FEWEST_REPEATS:
         return Noise(None, "normal, with one unknown standard deviation, which is estimated")
-    constant = math.sqrt(squares.sum() / freedom.sum())
-    share = math.sqrt((squares / levels**2).sum() / freedom.sum())
+    widening = _widening(len(groups), int(freedom.sum()))
+    constant = widening * math.sqrt(squares.sum() / freedom.sum())
+    share = widening * math.sqrt((squares / levels**2).sum() / freedom.sum())
     if freedom @ np.log(share * levels) < freedom.sum() * math.log(constant):
         sds, size = share * levels[groups], f"{100 * share:.2g}% of the value"
     else:
         sds, size = np.full(len(groups), constant), f"standard deviation {constant:.3g}"
     return Noise(_rounded(sds), f"normal, {size}, from the scatter of replicates")
+
+
+def _widening(count: int, freedom: int) -> float:
+    """The factor on a pooled deviation at which the true curve is viable 95% of the time.
+
+    Under a pooled deviation, the true curve's χ² is freedom + rest·F(rest, freedom).
+    """
+    from scipy.special import chdtri, fdtri
+
+    rest = count - freedom
+    return math.sqrt(max(1, (freedom + rest * fdtri(rest, freedom, 0.95)) / chdtri(count, 0.05)))
 
 
 def _rounded(values: Vector) -> Vector:

@@ -126,17 +126,21 @@ def width(cells: list[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
 
 
+def folded(heading: str) -> str:
+    return heading.lower().replace(" ", "")
+
+
 def find_header(grid: Grid, expected: Collection[str]) -> tuple[Rating, Record] | None:
     """The likeliest header, and a rating by which to compare separators and sheets.
 
     A header names expected columns, and is as wide as the rows under it, which a title is not.
     """
-    wanted = {name.lower() for name in expected}
+    wanted = set(map(folded, expected))
     records = list(islice(grid.records(), _ROWS_INSPECTED))
     widths = [width(cells) for _, cells in records]
     candidates = {}
     for index, (_, cells) in enumerate(records):
-        named = len(wanted & {cell.lower() for cell in cells})
+        named = len(wanted.intersection(map(folded, cells)))
         if not named and _numeric_share([records[index]]) > 0.5:
             break
         below = widths[index + 1 :]

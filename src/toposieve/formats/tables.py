@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toposieve.errors import Faults, InputError, did_you_mean
-from toposieve.formats.grids import Grid, Record, find_header, lines, read_grids, width
+from toposieve.formats.grids import Grid, Record, find_header, folded, lines, read_grids, width
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -208,9 +208,9 @@ def _unguarded(cell: str) -> str:
 def _respelled(names: list[str], expected: Collection[str]) -> list[str]:
     """Names in their expected spelling, except where case tells two names apart (k1, K1)."""
     exact, present = set(expected), set(names)
-    counts = Counter(name.lower() for name in exact)
-    spelling = {n.lower(): n for n in exact - present if counts[n.lower()] == 1}
-    return [name if name in exact else spelling.get(name.lower(), name) for name in names]
+    counts = Counter(map(folded, exact))
+    spelling = {folded(x): x for x in exact - present if counts[folded(x)] == 1}
+    return [name if name in exact else spelling.get(folded(name), name) for name in names]
 
 
 def format_table(frame: pd.DataFrame) -> str:

@@ -70,7 +70,7 @@ _FORMS = {
     "change": "k = formula, or k = {time, value, time, value, ...}",
     "jump": "time = 5, x = formula, ...",
 }
-_HEADING = re.compile(r"\s*\*{10,}\s*(.*?)[\s*]*")
+_HEADING = re.compile(r"\*{3}\s*((?:MODEL|EXPERIMENT)\b.*?)[\s*]*$", re.IGNORECASE)
 _OPENS_STATEMENT = re.compile(r"(?<![<>=~])=(?!=)|<=>")
 _REFUSED = {
     re.compile(r"0\s*=[^>]"): "algebraic rules are not supported",
@@ -112,7 +112,7 @@ def read_sections(path: Path, kind: str, known: Collection[str]) -> dict[str, li
     current, seen = "NOTES", False
     for number, line in enumerate(read_text(path).split("\n"), 1):
         place, code = f"{path}, line {number}", line.partition("%")[0]
-        if heading := _HEADING.fullmatch(code):
+        if heading := _HEADING.search(code):
             current, seen = " ".join(heading[1].upper().split()).removeprefix(f"{kind} "), True
             if current not in sections:
                 faults.add(place, f"unknown section '{current}'{did_you_mean(current, sections)}")
