@@ -132,6 +132,7 @@ def with_package(name):
         (lambda: as_sbml(DECAY).toSBML()[:-30], r"line \d+"),
         ("<html></html>", "model"),
         ("A -> B; k1\nB -> ; ; k ) A", "line 2"),
+        ("A -> B; κ * A", "must be ASCII.*line 1"),
         (" \n", "empty"),
     ],
     ids=lambda each: each[:24] if isinstance(each, str) else "sbml",

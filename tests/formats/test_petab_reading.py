@@ -9,6 +9,7 @@ from petab_files import DECAY, write_problem, write_tsv
 from toposieve.errors import InputError
 from toposieve.formats.models import open_model
 from toposieve.formats.problems import read_candidates, read_problem
+from toposieve.formats.tables import read_table
 from toposieve.problem.expression import number, symbol, symbols_in
 from toposieve.problem.space import Hypothesis
 from toposieve.problem.study import Parameter, Period, Prior
@@ -165,6 +166,7 @@ def test_faults_in_all_tables_come_at_once_with_file_and_row(faults):
         (2, {"parameter": f"{V2_PARAMETERS}|priorDistribution\nk|0|1||true|normal"}, "takes 2"),
         (1, {"hypotheses": "parameterId\nkk"}, "did you mean 'k'"),
         (1, {"hypotheses": "parameterId\nk\nk"}, "listed twice"),
+        (1, {"hypotheses": "parameterId|hypothesisId\nk|loop\ndose|Loop"}, "is nearly 'loop'"),
         (1, {"hypotheses": "parameterId\nA"}, "is a species"),
         (1, {"hypotheses": "parameterId|off_value\nk|1"}, "did you mean 'offValue'"),
         (1, {"hypotheses": "parameterId|requires\nk|dose"}, "'dose', which is no hypothesis"),
@@ -230,8 +232,9 @@ def test_without_measurements_each_condition_is_an_experiment(read, measurement)
 
 def test_candidates_may_use_conditions_that_were_not_measured(read, tmp_path):
     problem = read(condition="conditionId|dose\nc|1\nhigh|9", hypotheses="parameterId\nk")
-    table = write_tsv(tmp_path / "next.tsv", "observableId|simulationConditionId|time\ny|high|4")
-    study = read_candidates(problem, table).study
+    text = "observableId|simulationConditionId|time|noise\ny|high|4|\ny|high|5|0.7"
+    study = read_candidates(problem, read_table(write_tsv(tmp_path / "next.tsv", text))).study
+    assert [each.noise for each in study.measurements] == [number(0.1), number(0.7)]
     assert study.experiments[0].periods == (Period(0, {"dose": number(9)}),)
     assert (study.measurements[0].time, study.parameters) == (4, problem.study.parameters)
 

@@ -1,6 +1,7 @@
 """hypotheses.tsv: which parameters can be switched off, and how."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -35,6 +36,7 @@ def read_hypotheses(path: Path, study: Study) -> tuple[Study, ModelSpace]:
             owners[parameter] = row.text("hypothesisId") or parameter
             groups.setdefault(owners[parameter], []).append(row)
             study = with_parameter(study, parameter)
+    _check_lookalikes(groups, faults)
     ids = {**owners, **{name: name for name in groups}}
     hypotheses = [_hypothesis(name, rows, ids, faults) for name, rows in groups.items()]
     try:
@@ -65,6 +67,18 @@ def with_parameter(study: Study, name: str) -> Study:
     if value is NAN or value.op != "number":
         raise InputError(f"'{name}' is no constant with a number in the model, so it has no 'on'")
     return replace(study, parameters=(*study.parameters, Parameter(name, value.value)))
+
+
+def _check_lookalikes(groups: dict[str, list[Row]], faults: Faults) -> None:
+    """A slip in a hypothesisId would split one hypothesis in two."""
+    spellings: dict[str, str] = {}
+    for name, rows in groups.items():
+        if name != rows[0].text("parameterId"):
+            plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+            if (other := spellings.setdefault(plain, name)) != name:
+                faults.add(
+                    rows[0].place, f"'{name}' is nearly '{other}': spell them alike or apart"
+                )
 
 
 def _hypothesis(name: str, rows: list[Row], ids: dict[str, str], faults: Faults) -> Hypothesis:

@@ -99,10 +99,13 @@ def _from_antimony(text: str, path: Path) -> str:
 
     antimony.addDirectory(str(path.resolve().parent))
     try:
-        if antimony.loadAntimonyString(text + "\n") < 0:
+        if antimony.loadAntimonyString(text.replace("\xa0", " ") + "\n") < 0:
             cause = antimony.getLastError().replace("Error in model string, ", "")
             raise InputError(f"{path}: {' '.join(cause.split())}")
         return antimony.getSBMLString(antimony.getMainModuleName())
+    except UnicodeDecodeError as error:  # its message quotes one byte of the character
+        cause = " ".join(error.object.decode(errors="replace").split())
+        raise InputError(f"{path}: ids and formulas must be ASCII ({cause})") from None
     finally:
         antimony.clearPreviousLoads()
         antimony.clearDirectories()

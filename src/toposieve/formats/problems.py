@@ -8,6 +8,7 @@ from toposieve.formats.hypotheses import read_hypotheses
 from toposieve.formats.petab.index import read_yaml
 from toposieve.formats.petab.reader import ProblemFiles, read_petab
 from toposieve.formats.petab_select import Selection, is_selection, read_selection
+from toposieve.formats.tables import Table
 
 __all__ = ["ProblemFiles", "read_candidates", "read_problem"]
 
@@ -38,10 +39,10 @@ def _read_selected(path: Path, selection: Selection) -> ProblemFiles:
     return replace(problem, study=study, space=space, files=files, selection=selection)
 
 
-def read_candidates(problem: ProblemFiles, table: Path | str) -> ProblemFiles:
+def read_candidates(problem: ProblemFiles, table: Table) -> ProblemFiles:
     """The same problem with the rows of `table` as its measurements, each of value NaN."""
     faults = Faults()
-    planned = read_petab(problem.index.path, faults, Path(table))
+    planned = read_petab(problem.index.path, faults, table)
     faults.raise_any()
     study = replace(planned.study, parameters=problem.study.parameters)
     return replace(problem, study=study, measurement_table=planned.measurement_table)

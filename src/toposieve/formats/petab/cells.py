@@ -13,9 +13,9 @@ from toposieve.problem.network import Network
 
 
 def text(row: Row, column: str) -> str:
-    """The cell, with PEtab's NaN read as blank."""
+    """The cell, with PEtab's NaN, R's NA and the like read as blank. Na is sodium."""
     cell = row.text(column)
-    return "" if cell.lower() == "nan" else cell
+    return "" if cell == "NA" or cell.lower() in ("nan", "n/a", "#n/a") else cell
 
 
 def identifier(row: Row, column: str) -> str:

@@ -17,7 +17,7 @@ IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*", re.ASCII)
 _ARITHMETIC = re.compile(r"[\w\s.,+\-*/()^]*", re.ASCII)
 # libSBML groups a^b^c from the left. This finds all of those, and some harmless powers too.
-_MAYBE_TOWER = re.compile(r"\^[\s+-]*(\w|\.|(?<=[eE])[+-])*\s*(\^|\(.*\^)", re.DOTALL)
+_MAYBE_TOWER = re.compile(r"\^[\s+-]*(\w|\.|(?<=[eE])[+-])*\s*(\^|\(.*\^)")
 _RESERVED = {"time": TIME, "inf": INFINITY, "true": ONE, "false": ZERO}
 _OPERATORS = {
     "+": "plus",
@@ -48,7 +48,7 @@ _UNLIKE_MATHML: dict[tuple[str, int], Callable[..., Expr]] = {
 def parse_formula(text: str) -> Expr:
     """The formula as PEtab's grammar reads it, with version 1's `**` for powers."""
     check_size("", len(text), "characters in a formula")
-    text = text.replace("**", "^").strip()
+    text = " ".join(text.replace("**", "^").replace("\N{MINUS SIGN}", "-").split())
     try:
         return _arithmetic(text) or _convert(_parse(text))
     except RecursionError:

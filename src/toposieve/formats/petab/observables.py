@@ -11,7 +11,7 @@ from toposieve.errors import Faults, InputError
 from toposieve.formats.petab import cells
 from toposieve.formats.petab.parameters import SCALES
 from toposieve.formats.tables import Row, Table
-from toposieve.problem.expression import Expr, substitution, symbols_in
+from toposieve.problem.expression import Expr, number, substitution, symbols_in
 from toposieve.problem.study import Experiment, Measurement, Scale
 
 _KINDS = ("observable", "noise")
@@ -45,10 +45,13 @@ class Observables:
         with faults.at():
             self._expand_references()
 
-    def measurement(self, row: Row, experiment: Experiment, value: float) -> Measurement | None:
-        """None if the observable has a fault of its own, which is already reported."""
+    def measurement(self, row: Row, experiment: Experiment, planned: bool) -> Measurement | None:
+        """None if the observable has a fault of its own, which is already reported.
+
+        A `planned` measurement has no value, and may state its noise outright.
+        """
         name = cells.reference(row, "observableId", self._rows, "the observable table")
-        time = row.number("time")
+        time, value = row.number("time"), math.nan if planned else row.number("measurement")
         start = next(period.start for period in experiment.periods if period.start > -math.inf)
         if time < start:
             raise InputError(f"{row.place}: time {time:g} is before the start, at {start:g}")
@@ -60,7 +63,10 @@ class Observables:
         if value <= 0 and scale != "lin":
             raise InputError(f"{row.place}: '{name}' is on {scale} scale, so it must be positive")
         formula = self._fill(row, name, observable.formula, _KINDS[:1])
-        noise = self._fill(row, name, observable.noise, _KINDS)
+        if planned and cells.text(row, "noise"):
+            noise = number(row.number("noise"))
+        else:
+            noise = self._fill(row, name, observable.noise, _KINDS)
         if noise.op == "number" and not 0 < noise.value < math.inf:
             raise InputError(f"{row.place}: the noise must be positive, not {noise.value:g}")
         return Measurement(
@@ -70,7 +76,7 @@ class Observables:
     def _read(self, name: str, row: Row) -> _Observable:
         placeholders = {kind: self._placeholders(name, row, kind) for kind in _KINDS}
         distribution, scale = cells.choice(row, "noiseDistribution", _DISTRIBUTIONS)
-        scale = scale or cells.choice(row, "observableTransformation", SCALES)
+        scale = scale or cells.choice(row, "observableTransformation", {"": "lin", **SCALES})
         local = {*placeholders["observable"], *self._referable}
         faults = Faults()
         with faults.at():

@@ -9,7 +9,7 @@ from toposieve.formats.petab import cells
 from toposieve.formats.tables import Row
 from toposieve.problem.study import Parameter, Prior, Scale
 
-SCALES = {"": "lin", "lin": "lin", "log": "log", "log10": "log10"}
+SCALES = {"lin": "lin", "log": "log", "log10": "log10"}
 _ESTIMATE = {"1": True, "0": False, "true": True, "false": False}
 _ONE_ARGUMENT = ("chisquare", "exponential", "rayleigh")
 _PRIOR_COLUMNS = {
@@ -42,7 +42,7 @@ def read_parameter(row: Row, version: int) -> Parameter:
     else:
         lower, upper = row.number("lowerBound", -math.inf), row.number("upperBound", math.inf)
     if version == 1:
-        scale = cells.choice(row, "parameterScale", SCALES)
+        scale = cells.choice(row, "parameterScale", SCALES if estimated else {"": "lin", **SCALES})
     else:
         scale = "log10" if lower > 0 else "lin"
     if not estimated:

@@ -66,15 +66,15 @@ class ProblemFiles:
         return self.selection.criterion if self.selection else None
 
 
-def read_petab(path: Path, faults: Faults, candidates: Path | None = None) -> ProblemFiles:
+def read_petab(path: Path, faults: Faults, candidates: Table | None = None) -> ProblemFiles:
     """The problem without hypotheses. It is sound only if nothing was added to `faults`.
 
     `candidates` replaces the measurement tables, and needs no measured values.
     """
     index = read_index(path)
-    if candidates:
-        index = replace(index, tables={**index.tables, "measurement": [candidates]})
     tables = read_tables(index, faults)
+    if candidates:
+        tables["measurement"] = [candidates]
     with faults.at():
         model = open_model(index.model)
         aliases = apply_mapping(tables["mapping"], model.document.getModel(), faults)
@@ -150,8 +150,7 @@ def _measure(
                 with faults.at():
                     experiment = design.of(row)
                     experiments[experiment.id] = experiment
-                    value = math.nan if planned else row.number("measurement")
-                    measurements.append(observables.measurement(row, experiment, value))
+                    measurements.append(observables.measurement(row, experiment, planned))
     return tuple(experiments.values() or design.all()), tuple(filter(None, measurements))
 
 

@@ -1,0 +1,105 @@
+import math
+from importlib.resources import files
+
+import libsbml
+import numpy as np
+import pandas as pd
+import pytest
+from petab_files import write_problem
+
+import toposieve
+from toposieve.api.exporting import write_submodel
+
+pytestmark = pytest.mark.filterwarnings("ignore:::petab.*")
+EXAMPLES = files("toposieve") / "examples"
+HILL = """
+species A = 2, B = 0
+make: -> B; v * Kn / (Kn + A^n) + w * A / (K + A)
+lose: A -> ; d * A
+Kn := K^n; K = 1; n = 2; v = 0.7; w = 0.3; d = 0.4
+"""
+
+
+def exported(problem, kept, out, values=None):
+    choices = np.isin(problem.space.ids, kept).astype(np.int8)
+    nominal = {each.id: each.nominal for each in problem.study.parameters}
+    vector = np.array(list((nominal | (values or {})).values()))
+    return write_submodel(problem, choices, vector, out)
+
+
+def assert_valid(path):
+    import petab.v1
+
+    document = libsbml.readSBMLFromFile(str(path.with_name("model.xml")))
+    document.checkConsistency()
+    assert document.getNumErrors(libsbml.LIBSBML_SEV_ERROR) == 0
+    if "parameter_file:" in path.read_text():
+        assert not petab.v1.lint_problem(petab.v1.Problem.from_yaml(path))
+    else:
+        import petab.v2
+
+        assert not petab.v2.Problem.from_yaml(path).validate().has_errors()
+
+
+def test_a_tor_submodel_scores_as_its_witness_and_loses_its_dead_reactions(tmp_path):
+    problem = toposieve.load(EXAMPLES / "tor_core" / "problem.yaml")
+    table = pd.read_csv(EXAMPLES / "tor_core" / "known_viable.tsv", sep="\t")
+    witness = table.filter(problem.study.parameter_ids).iloc[0]
+    kept = [name for name in problem.space.ids if witness[name]]
+    path = exported(problem, kept, tmp_path, witness.to_dict())
+    assert_valid(path)
+    submodel = toposieve.load(path)
+    expected = problem.score(witness.to_frame().T, rtol=1e-9).chi2[0]
+    assert submodel.score(rtol=1e-9).chi2[0] == pytest.approx(expected, rel=1e-6)
+    off = set(problem.space.ids) - set(kept)
+    assert {each.id for each in submodel.study.parameters if not each.estimated} == off
+    assert len(submodel.study.network.reactions) < len(problem.study.network.reactions)
+
+
+def test_an_infinite_off_value_is_written_as_its_limit(tmp_path):
+    roadrunner = pytest.importorskip("roadrunner")
+    root = write_problem(
+        tmp_path,
+        model=HILL,
+        parameter="parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate\n"
+        "K|log10|0.1|10|1|1\nv|log10|0.1|10|1|1",
+        observable="observableId|observableFormula|noiseFormula\ny|-B * K / (K + A)|0.1",
+        hypotheses="parameterId|offValue\nK|inf\nd|0",
+    )
+    path = exported(toposieve.load(root), ["d"], tmp_path / "out", {"v": 0.25})
+    assert_valid(path)
+    runner = roadrunner.RoadRunner(str(path.with_name("model.xml")))
+    assert runner.simulate(0, 2, 2, ["[A]", "[B]"])[-1] == pytest.approx(
+        [2 * math.exp(-0.8), 0.5], rel=1e-4
+    )
+    assert "K" not in pd.read_csv(path.with_name("observables.tsv"), sep="\t").observableFormula[0]
+    assert toposieve.load(path).simulate().simulation[0] == pytest.approx(-0.25)
+
+
+def test_version_2_stays_version_2_and_its_tables_come_out_clean(tmp_path):
+    root = write_problem(
+        tmp_path,
+        2,
+        condition="conditionId|targetId|targetValue\nmore|A|-k + A + 2",
+        experiment="experimentId|time|conditionId\ne|0|\ne|0,5|more",
+        observable="OBSERVABLEID|observableFormula|noiseFormula|observablePlaceholders\n"
+        "y|a + b * A|0,1|a;b",
+        measurement=[
+            "observableId|experimentId|time|measurement|observableParameters\ny|e|1|1,5|-1,5;2",
+            "observableId|experimentId|measurement|time|observableParameters\ny||0.5|2|0;k",
+        ],
+        hypotheses="parameterId|offValue\ndose|0.5",
+    )
+    problem = toposieve.load(root)
+    path = exported(problem, [], tmp_path / "out")
+    assert_valid(path)
+    expected = problem.score(pd.DataFrame({"dose": [0.5]})).nllh[0]
+    assert toposieve.load(path).score().nllh[0] == pytest.approx(expected)
+
+
+def test_nothing_is_overwritten(tmp_path):
+    problem = toposieve.load(write_problem(tmp_path, hypotheses="parameterId\nk"))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(toposieve.InputError, match="nothing is overwritten"):
+        exported(problem, [], tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
