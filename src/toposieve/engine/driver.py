@@ -211,6 +211,7 @@ def _read_points(entry: int, w: NDArray, plan: Plan, batch: Batch) -> None:
 def _record(w: NDArray, lane: int, plan: Plan, batch: Batch, point: Any) -> None:
     row, layers = int(w[Slot.ROW.value, lane]), len(batch.details)
     cost, chi2 = w[Slot.COST.value, lane], w[Slot.CHI2.value, lane]
+    logged, logarithm = 1.0, 0.0
     for position in range(point.first_record, point.end_record):
         record = plan.records[position]
         value, column = w[record.source, lane], point.column + record.column
@@ -220,7 +221,9 @@ def _record(w: NDArray, lane: int, plan: Plan, batch: Batch, point: Any) -> None
             continue
         sigma = w[record.sigma_source, lane] if record.sigma_source >= 0 else record.sigma
         if record.log_factor:
-            value = math.log(value) * record.log_factor
+            if value != logged:  # replicates follow each other
+                logged, logarithm = value, math.log(value)
+            value = logarithm * record.log_factor
         residual = (value - record.measured) / sigma
         chi2 += residual * residual
         cost += abs(residual) if record.is_laplace else 0.5 * residual * residual

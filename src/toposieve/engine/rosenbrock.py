@@ -117,6 +117,8 @@ class Rosenbrock:
         k = self.k[-1].items
         if not equilibrates:
             return Routine(self.lu.solve(k, right_side(rates)))
+        if self.is_linear:  # its very first steps are long
+            return Routine(self.lu.solve(k, right_side(with_exact_balances(rates))))
         exact, plain = (
             Routine([Assign(dict(zip(k, right_side(form), strict=True)))])
             for form in (with_exact_balances(rates), rates)

@@ -47,12 +47,16 @@ RTOL, ATOL, NOW, STOP = Slot.RTOL.symbol, Slot.ATOL.symbol, Slot.NOW.symbol, Slo
 WAKE, END, UNTIL = Slot.WAKE.symbol, Slot.END.symbol, Slot.UNTIL.symbol
 ACCEPTED, CROSSED, CHOSEN = Slot.ACCEPTED.symbol, Slot.CROSSED.symbol, Slot.CHOSEN.symbol
 
+_UNHURRIED = ~(minimum(STOP, WAKE) < INFINITY)  # nothing lies ahead but the steady state
+
 # Step sizes come from a fixed ladder, so that nearby parameter vectors take the very same steps
 # and their difference is a derivative, however loose the tolerance.
 _RUNGS_PER_DOUBLING = 8
 _SAFETY, _MOST_GROWTH, _MOST_SHRINKAGE = _E("SAFE", -0.15), _E("GROW", 4), -5  # as powers of two
 _AT_REST = 1e-12  # rate of change, relative to the system's fastest rate
+_HORIZON = 1e14  # in units of the fastest rate; doubles cannot follow anything slower
 _ETERNITY = 1e30
+_DIRECT_FIRST, _DIRECT_GROWTH = 1e4, 7
 _PROBES, _MOST_PROBES = 4, 70
 
 
@@ -74,6 +78,7 @@ class Stepper:
         self._error, self._motion, self._bulge = scalar("error"), scalar("motion"), scalar("bulge")
         self._of_peak, self._floor = scalar("of_peak"), scalar("floor")
         self._invalid, self._interpolates = scalar("invalid"), scalar("interpolates")
+        self._is_late, self._travel, self._extent = map(scalar, ("is_late", "travel", "extent"))
         self._compartmental = method.hoist(self._has_no_negative_flows())
         weights = [scalar("weight") for _ in method.k]
         self.interpolate = Routine(method.interpolate(weights, scalar("theta")))
@@ -91,6 +96,7 @@ class Stepper:
             *m.stages(),
             ForEach(m.size, self._measure()),
             IfAny(self._interpolates, [ForEach(m.size, self._measure_interpolant())]),
+            IfAny(self._is_late, [ForEach(m.size, self._measure_creep())]),
             Assign(self._verdict()),
             *self._locate(),
         ]
@@ -119,21 +125,25 @@ class Stepper:
         room = STOP - m.t
         first = _E("FIRST", 1) * rough_exp2(rough_log2(RTOL) * 0.2) / m.fastest_rate
         # One long implicit step is a direct solve, and a stable linear network has no other end.
-        direct = self._compartmental & ~(minimum(STOP, WAKE) < INFINITY)
-        first = where(direct, 1e8 / m.fastest_rate, first)
+        first = where(self._compartmental & _UNHURRIED, _DIRECT_FIRST / m.fastest_rate, first)
         first = minimum(first, where(room < INFINITY, room / _E("ROOM", 16), INFINITY))
         first = maximum(where(first < INFINITY, first, 1), absolute(m.t) * 1e-13)
         h = where(self._next_h > 0, self._next_h, rough_exp2(floor(rough_log2(first))))
         if m.is_forced:  # a smooth pulse must not fall between two steps
             h = minimum(h, (END - Slot.BEGIN.symbol) / 16)
-        arrives = h * where(ACCEPTED, 1.1, 1) >= room
-        now = where(arrives, STOP, m.t + h)
+        rate = maximum(self._rate_so_far, m.fastest_rate)
+        horizon = where(_UNHURRIED & ~self._too_early(), _HORIZON / rate, INFINITY)
+        stop = where(horizon > m.t, minimum(STOP, horizon), STOP)
+        now = where(h * where(ACCEPTED, 1.1, 1) >= stop - m.t, stop, m.t + h)
         return {
             m.h: now - m.t,
             NOW: now,
-            self._rate_so_far: maximum(self._rate_so_far, m.fastest_rate),
+            self._rate_so_far: rate,
             self._interpolates: ONE if self._switches.located else WAKE < now,
-            **dict.fromkeys([self._error, self._motion, self._bulge], 0),
+            self._is_late: now >= horizon,
+            **dict.fromkeys(
+                [self._error, self._motion, self._bulge, self._travel, self._extent], 0
+            ),
         }
 
     def _measure(self) -> dict[Expr, Operand]:
@@ -152,6 +162,13 @@ class Stepper:
         highest = self._method.combination(tableau.DENSE[-1]) * self._inverse_weight.each
         return {self._bulge: self._bulge + highest**2}
 
+    def _measure_creep(self) -> dict[Expr, Operand]:
+        old, new = self._method.old.each, self._method.new.each
+        return {self._travel: self._travel + (new - old) ** 2, self._extent: self._extent + new**2}
+
+    def _too_early(self) -> Expr:
+        return self._method.t < 1e9 if self._switches.awaits_time else ZERO
+
     def _verdict(self) -> dict[Expr, Operand]:
         m, left = self._method, Slot.STEPS_LEFT.symbol
         mean = 1 / max(m.size, 1)
@@ -161,9 +178,12 @@ class Stepper:
         # last term is of fourth order; this extrapolates to the fifth.
         bulge = rough_log2(self._bulge * mean) * 0.625 + rough_log2(RTOL) * 0.25 - _E("BULGE", 6)
         error = where(self._interpolates, maximum(error, bulge), error)
+        direct = self._compartmental & _UNHURRIED & ~self._outruns_growth()
+        error = where(direct, -100, error)
         error = where(is_number, where(self._outruns_growth(), maximum(error, 8), error), 15)
         accepted = (error <= 0) & ~self._invalid & Slot.ACTIVE.symbol
-        growth = clip(_SAFETY - 0.2 * error, _MOST_SHRINKAGE, where(ACCEPTED, _MOST_GROWTH, 0))
+        most = where(direct, _DIRECT_GROWTH, _MOST_GROWTH)
+        growth = clip(_SAFETY - 0.2 * error, _MOST_SHRINKAGE, where(ACCEPTED, most, 0))
         rung = floor((rough_log2(m.h) + growth) * _RUNGS_PER_DOUBLING + 0.4)
         next_h = rough_exp2(rung * (1 / _RUNGS_PER_DOUBLING))
         steady = accepted & self._is_at_rest(mean)
@@ -173,7 +193,7 @@ class Stepper:
         status = where(stuck, where(is_number, Status.STEP_TOO_SMALL, Status.NOT_A_NUMBER), 0)
         status = where(exhausted, Status.TOO_MANY_STEPS, status)
         status = where(
-            is_number & status & ~(minimum(END, WAKE) < INFINITY), Status.NO_STEADY_STATE, status
+            (is_number | exhausted) & status & _UNHURRIED, Status.NO_STEADY_STATE, status
         )
         status = where(self._invalid, Status.NOT_A_NUMBER, status)
         return {
@@ -194,11 +214,14 @@ class Stepper:
             return ZERO
         m = self._method
         stiffness = m.h * self._rate_so_far
-        still = self._motion * mean <= minimum(1, (_AT_REST * stiffness / RTOL) ** 2)
+        still = self._motion * mean <= minimum(
+            where(self._compartmental, 1e-6, 1), (_AT_REST * stiffness / RTOL) ** 2
+        )
         long_enough = (stiffness >= 1) | (2 * m.h >= m.t)
-        if self._switches.awaits_time:
-            long_enough &= m.t > 1e9
-        return still & long_enough & ~(minimum(STOP, WAKE) < INFINITY)
+        long_enough &= ~self._too_early()
+        # What still creeps at the horizon counts as resting, unless it keeps growing.
+        bounded = self._travel <= self._extent * (0.1 * m.h / m.t) ** 2
+        return (still & long_enough & _UNHURRIED) | (self._is_late & bounded)
 
     def _outruns_growth(self) -> Expr:
         """Whether the step is long enough to damp a growing mode, and settle on an unstable state.
