@@ -17,7 +17,7 @@ ROWS = [
 
 
 def table_of(tmp_path, text, **options):
-    (tmp_path / "t.csv").write_text(text)
+    (tmp_path / "t.csv").write_text(text, encoding="utf-8")
     return read_table(tmp_path / "t.csv", **options)
 
 
@@ -74,6 +74,7 @@ def test_faults_name_the_files_own_rows(tmp_path):
         ("1,234", "7", None),
         ("1,234", "0.5", None),
         ("1.234", "0,5", None),
+        ("1.234", "0,5\n0.25;1", None),
     ],
 )
 def test_a_number_is_read_only_if_it_has_one_meaning(tmp_path, cell, other, value):

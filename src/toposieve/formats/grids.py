@@ -43,17 +43,16 @@ def read_text(path: Path) -> str:
 
 
 def _decode(content: bytes, path: Path) -> str:
-    if content.isascii() and b"\0" not in content:
-        text = content.decode("ascii")
-    else:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
         from charset_normalizer import from_bytes
 
-        found = from_bytes(
-            content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, explain=False
-        ).best()
-        if found is None or "\0" in str(found):
-            raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252")
-        text = str(found).lstrip("\ufeff")
+        text = str(
+            from_bytes(content, cp_isolation=["utf_16", "cp1252"], threshold=1).best() or "\0"
+        )
+    if "\0" in text:
+        raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -97,8 +97,8 @@ class Table:
         """`text` as a number in this table's notation; None if it is something else."""
         text = text.strip().replace("\N{MINUS SIGN}", "-")
         if _MAYBE_THOUSANDS.fullmatch(text):
-            mark, marks = text[-4], self._decimal_marks
-            if (mark == "," and marks != {","}) or (mark == "." and marks == {","}):
+            mark = text[-4]
+            if self._is_ambiguous(mark):
                 raise InputError(
                     f"'{text}' could mean {text.replace(mark, '')} or a number a thousand times "
                     "smaller: save the table with decimal points and no thousands separators"
@@ -159,6 +159,12 @@ class Table:
                 faults.add(row.place, f"'{max(stray, key=bool)}' has no column heading{hint}")
             yield row
         faults.raise_any()
+
+    def _is_ambiguous(self, mark: str) -> bool:
+        """Whether `mark` before three digits might separate thousands."""
+        if mark == ",":
+            return self._decimal_marks != {","}
+        return bool(self._grid.separator) and "," in self._decimal_marks
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
