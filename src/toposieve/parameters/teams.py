@@ -52,18 +52,16 @@ class Team:
         self.snapshots, self.snapshot_costs = map(np.array, zip(*taken, strict=True))
         return mixture
 
-    def scatter(self, other: "Team", limit: float) -> None:
+    def scatter(self, other: "Team", limit: float, until: float) -> None:
         """Take a turn that is just long enough to part the copies that `cull` made."""
         start = self.unit.copy()
-        self.walk(other, limit, _FEWEST_MOVES * len(start))
-        mixture, spread = None, np.maximum(self.unit.var(axis=0), np.finfo(float).tiny)
+        mixture = self.walk(other, limit, _FEWEST_MOVES * len(start))
+        unrelated = np.maximum(2 * self.unit.var(axis=0), np.finfo(float).tiny)
         for _ in range(2 * start.shape[1]):
-            if (
-                np.minimum(((self.unit - start) ** 2).mean(axis=0) / (2 * spread), 1).mean()
-                > _APART
-            ):
+            apart = np.minimum(((self.unit - start) ** 2).mean(axis=0) / unrelated, 1).mean()
+            if apart > _APART or self._region.spent >= until:
                 break
-            self._sweep(mixture := mixture or self.guide(other), limit)
+            self._sweep(mixture, limit)
         self.snapshots[-1], self.snapshot_costs[-1] = self.unit, self.cost
 
     def _sweep(self, mixture: Mixture, limit: float) -> None:

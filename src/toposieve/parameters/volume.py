@@ -18,7 +18,7 @@ from toposieve.problem.evaluator import Evaluator, Floats, Mask
 
 FEWEST_EVALUATIONS = 1000
 
-_PILOT, _DESCENT, _TRIAL = 0.03, 0.6, 0.02  # shares of the budget
+_PILOT, _UNHURRIED, _DESCENT, _TRIAL = 0.03, 0.5, 0.85, 0.02  # shares of the budget
 _LARGE = 0.02  # a region that fills this share of the box needs no walkers
 _PROMISING = 0.02  # share of viable draws from a mixture
 _FEWEST_WALKERS = 15
@@ -47,9 +47,11 @@ def volume(
     if np.mean(cost <= limit) >= _LARGE or not region.dimension:
         return region.hit_or_miss(pilot, cost, evaluations, rng)
 
-    size = min(evaluations // (100 * region.dimension), 200 + 20 * region.dimension)
+    size = min(evaluations // (120 * region.dimension), 200 + 10 * region.dimension)
     size = max(size, _FEWEST_WALKERS)
-    teams, first = descend(region, pilot, cost, size, _DESCENT * evaluations, rng)
+    teams, first = descend(
+        region, pilot, cost, size, _UNHURRIED * evaluations, _DESCENT * evaluations, rng
+    )
     price = (region.spent - len(pilot)) / size if teams else np.inf
     if not teams:
         teams = _teams_at(points, region, size, rng)
@@ -64,15 +66,13 @@ def volume(
         or not _mixture_fits(teams, region, _TRIAL * evaluations, rng)
     ):
         larger, second = _descend_again(region, size, evaluations, rng)
-        teams, estimate = larger or teams, _pooled([first, second])
+        teams, estimate = larger or teams, _pooled([second, first])
         _even_out(teams, region, evaluations - region.spent)
     else:
         log, error = _bridged(teams, region, evaluations - region.spent, rng)
         # Along an axis on which the walkers have not mixed, both teams may miss the same part.
-        trusted = memory < 1 and len(teams[0].unit) > _FEWEST_WALKERS
-        estimate = Estimate(log, np.hypot(error, memory) if trusted else np.inf)
-        if np.isfinite(first.log) and first.error <= estimate.error:
-            estimate = first
+        trusted = memory < 1 and len(teams[0].unit) > max(_FEWEST_WALKERS, region.dimension)
+        estimate = _pooled([first, Estimate(log, np.hypot(error, memory) if trusted else np.inf)])
     unit = np.concatenate([team.snapshots.reshape(-1, region.dimension) for team in teams])
     cost = np.concatenate([team.snapshot_costs.ravel() for team in teams])
     return region.volume(estimate, unit, cost)
@@ -90,7 +90,7 @@ def _descend_again(
     region: Region, size: int, until: int, rng: np.random.Generator
 ) -> tuple[list[Team], Estimate]:
     pilot = rng.random((max((until - region.spent) // 6, 2 * size), region.dimension))
-    return descend(region, pilot, region.cost(pilot, np.inf), size, until, rng)
+    return descend(region, pilot, region.cost(pilot, np.inf), size, until, 1.1 * until, rng)
 
 
 def _even_out(teams: Sequence[Team], region: Region, evaluations: float) -> float:
@@ -123,12 +123,15 @@ def _bridged(
 
 
 def _pooled(estimates: Sequence[Estimate]) -> Estimate:
-    """Weighted by precision. If they disagree more than their errors allow, the error grows."""
+    """Weighted by precision. If they disagree more than their errors allow, the error grows.
+
+    If none has an error bar, the first that found anything stands.
+    """
     bounded = [each for each in estimates if np.isfinite(each.error)]
     if not bounded:
-        return Estimate(float(np.mean([e.log for e in estimates if e.log > -np.inf])), np.inf)
+        return next(each for each in estimates if each.log > -np.inf)
     logs, errors = np.transpose(bounded)
     weights = errors**-2.0
     log = np.average(logs, weights=weights)
     scatter = weights @ (logs - log) ** 2
-    return Estimate(float(log), float(np.sqrt(max(scatter, 1) / weights.sum())))
+    return Estimate(float(log), float(np.sqrt(max(scatter / 2, 1) / weights.sum())))

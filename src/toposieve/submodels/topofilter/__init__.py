@@ -1,0 +1,1 @@
+"""Topological filtering (Rybiński et al. 2020, BMC Bioinformatics 21:34)."""
