@@ -73,7 +73,7 @@ def read_sources(paths: list[Path], model: Model, vocabulary: Vocabulary) -> Sou
         found = listed(f"{unit} in {place}" for unit, place in units.items())
         faults.add("", f"times are in {found}: give them all in the model's unit")
     faults.raise_any()
-    sources.notes += [note for sheet in sources.sheets for note in sheet.notes]
+    sources.notes += dict.fromkeys(note for sheet in sources.sheets for note in sheet.notes)
     sources.notes += [f"The model's unit of time is that of the data ({unit})." for unit in units]
     return sources
 

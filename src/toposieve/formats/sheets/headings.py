@@ -107,7 +107,8 @@ class Vocabulary:
 
     def unknown(self, text: str) -> str:
         hint = did_you_mean(_split_unit(text)[0], self._names)
-        return f"'{text}' is not in the model{hint}; say what it measures with --observe"
+        remedy = "use the model's name, or give its formula with --observe"
+        return f"'{text}' is not in the model{hint}; {remedy}"
 
 
 def time_column(table: Table, vocabulary: Vocabulary) -> Column | None:

@@ -41,7 +41,16 @@ def read_sheet(table: Table, vocabulary: Vocabulary, time: Column) -> Sheet:
     if not readings:
         raise InputError(f"{table.place}: it holds no measured value")
     name = table.sheet or table.path.stem
-    return Sheet(table.path, name, table.place, readings, reader.arbitrary, time.unit, reader.notes)
+    notes = [*reader.notes, *_reinterpreted(reader.having("value"))]
+    return Sheet(table.path, name, table.place, readings, reader.arbitrary, time.unit, notes)
+
+
+def _reinterpreted(columns: list[Column]) -> list[str]:
+    headings = defaultdict(list)
+    for each in columns:
+        if each.name and each.heading != each.name and not each.unit:
+            headings[each.name].append(f"'{each.heading}'")
+    return [f"Read as measurements of {name}: {', '.join(x)}." for name, x in headings.items()]
 
 
 def read_conditions(table: Table, vocabulary: Vocabulary) -> list[Protocol]:
