@@ -25,11 +25,13 @@ class SteadyStates:
 
     def columns(self, names: Sequence[str]) -> SteadyStates:
         at = [self.names.index(name) for name in names]
-        return replace(self, names=tuple(names), values=self.values[:, at], errors=self.errors[:, at])
+        return replace(
+            self, names=tuple(names), values=self.values[:, at], errors=self.errors[:, at]
+        )
 
     def having(self, names: Sequence[str]) -> SteadyStates:
         """The rows in which all of `names` were measured."""
-        return self.rows(~np.isnan(self.columns(names).values).any(axis=1))
+        return self.rows(np.isnan(self.columns(names).values).sum(axis=1) == 0)
 
 
 def from_replicates(

@@ -1,6 +1,6 @@
 """A network's steady-state conditions as rational formulas, with the role of every name."""
 
-from collections import Counter
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,18 +12,18 @@ from toposieve.problem.expression import (
     Expr,
     Rewriter,
     add,
-    mul,
+    number,
     substitution,
     symbol,
     symbols_in,
     walk,
 )
 from toposieve.problem.network import Network
+from toposieve.problem.rational import additive_terms, is_rational
 from toposieve.structure.invariants.signs import Sign, sign_of, sign_of_value
+from toposieve.structure.limits import with_limits
 
 Flows = dict[Expr, float]  # a sum that vanishes at steady state: each term with its weight
-
-_HIGHEST_POWER = 12
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,15 @@ class Assumptions:
     """What is known of the parameters beyond the model file."""
 
     totals: Collection[str] | None = None  # differ between steady states; None: detect them
-    inputs: Collection[str] = ()  # differ too, and may be zero
-    signs: Mapping[str, Sign] = field(default_factory=dict)  # of those that are to be estimated
+    inputs: Collection[str] = ()  # differ too, and may be zero; so may the totals of such species
+    signs: Mapping[str, Sign] = field(default_factory=dict)  # of parameters given elsewhere
+    fixed: Mapping[str, float] = field(default_factory=dict)  # a submodel's off values
 
 
 class Balances:
     """`flows` has an entry for each state, and `readings` for each observable with a rule.
 
+    The conserved totals of the states in `pooled` are taken to be positive.
     A part that is not rational becomes a name of its own, listed in `opaque`. Forgetting how it
     depends on its arguments can lose invariants, but never makes a false one.
     """
@@ -51,7 +53,7 @@ class Balances:
         self.variables = {TIME.name, *network.species, *network.rates, *observed, *known.inputs}
         self.variables.update(known.totals or ())
         self.variables.update(name for event in network.events for name in event.assignments)
-        self._inline = Rewriter(self._definition)
+        self._write_out = Rewriter(self._definition)
         try:
             self.flows = self._flows()
             self.readings = {n: self._inline(symbol(n)) for n in observed if n in self._rules}
@@ -60,28 +62,46 @@ class Balances:
         self.totals = self._totals() if known.totals is None else list(known.totals)
         self.variables.update(self.totals)
         self.signs = self._signs()
+        self.pooled = {name: x for name, x in self.flows.items() if name not in known.inputs}
         self._check_volumes()
 
+    @property
+    def changing(self) -> set[str]:
+        """The names that are not the same constant in every steady state."""
+        return {*self.variables, *self._rules}
+
     def rational(self, formula: Expr) -> Expr:
-        return Rewriter(self._name_if_opaque)(formula)
+        rewritten = Rewriter(self._name_if_opaque)(formula)
+        if all(math.isfinite(each.value) for each in walk([rewritten])):
+            return rewritten
+        name = f"unbounded#{len(self.variables)}"
+        self.variables.add(name)
+        return symbol(name)
+
+    def _inline(self, formula: Expr) -> Expr:
+        infinite = {name: x for name, x in self._known.fixed.items() if math.isinf(x)}
+        written = self._write_out(formula)
+        return substitution(infinite)(with_limits(written, infinite)) if infinite else written
 
     def _definition(self, each: Expr) -> Expr:
         name = each.name
         if name in self._rules:
-            return self._inline(self._rules[name])
+            return self._write_out(self._rules[name])
+        if math.isfinite(self._known.fixed.get(name, math.inf)):
+            return number(self._known.fixed[name])
         value = self.network.initial.get(name, ZERO)
         if value.op == "number" or name in self.variables or name in self._known.signs:
             return each
-        if self._follows_initial_state(value):
-            self.variables.add(name)
-            return each
-        return self._inline(value)
-
-    def _follows_initial_state(self, value: Expr) -> bool:
-        return not self.variables.isdisjoint(symbols_in(self._inline(value)))
+        value = self._write_out(value)
+        if self.variables.isdisjoint(symbols_in(value)):
+            return value
+        self.variables.add(name)  # it follows the initial state, as a total does
+        return each
 
     def _flows(self) -> dict[str, Flows]:
-        flows = {name: _terms(self._inline(rate)) for name, rate in self.network.rates.items()}
+        flows = {
+            name: additive_terms(self._inline(rate)) for name, rate in self.network.rates.items()
+        }
         unknown = {*self.variables, *self._known.signs}
         given = {n: x for n, x in self.network.initial.items() if x is not NAN and n not in unknown}
         counted = substitution(given)  # stoichiometry is structure, so its values are kept
@@ -100,7 +120,7 @@ class Balances:
         found: dict[str, None] = {}
         for each in walk(formulas):
             if each.op == "add":
-                terms = _terms(each)
+                terms = additive_terms(each)
                 if any(w < 0 and t.name in self.flows for t, w in terms.items()):
                     found |= {t.name: None for t, w in terms.items() if w > 0 and t.op == "symbol"}
         return [name for name in found if name not in self.variables]
@@ -111,7 +131,8 @@ class Balances:
         signs |= self._known.signs
         signs |= {name: min(signs[name], Sign.NONNEGATIVE) for name in self.variables & set(signs)}
         signs |= {name: Sign.ANY for event in self.network.events for name in event.assignments}
-        signs |= {n: Sign.NONNEGATIVE if n in self.flows else Sign.POSITIVE for n in species}
+        signs |= dict.fromkeys(species, Sign.NONNEGATIVE)
+        signs |= dict.fromkeys(species.keys() - self.flows - {*self._known.inputs}, Sign.POSITIVE)
         signs |= dict.fromkeys(self.totals, Sign.POSITIVE)
         signs |= dict.fromkeys(self.observed, Sign.POSITIVE)
         doubtful = self.network.rates.keys() - self.network.species.keys() - set(self.observed)
@@ -128,10 +149,12 @@ class Balances:
         """Concentrations can be steady in a growing volume while amounts are not."""
         for volume in {each.compartment for each in self.network.species.values()}:
             if {TIME.name, *self.network.rates} & set(symbols_in(self._inline(symbol(volume)))):
-                raise InputError(f"a compartment that changes with time ('{volume}') is not supported")
+                raise InputError(
+                    f"a compartment that changes with time ('{volume}') is not supported"
+                )
 
     def _name_if_opaque(self, each: Expr) -> Expr:
-        if _is_rational(each):
+        if is_rational(each):
             return each
         names = {formula: name for name, formula in self.opaque.items()}
         name = names.get(each, f"{each.op}#{len(names) + 1}")
@@ -140,31 +163,3 @@ class Balances:
         if not self.variables.isdisjoint(symbols_in(each)):
             self.variables.add(name)
         return symbol(name)
-
-
-def _is_rational(each: Expr) -> bool:
-    if each.op == "pow":
-        power = each.args[1]
-        return power.op == "number" and power.value in range(-_HIGHEST_POWER, _HIGHEST_POWER + 1)
-    if each.op == "number":
-        return abs(each.value) < float("inf")
-    return each.op in ("symbol", "add", "mul", "div")
-
-
-def _terms(formula: Expr) -> Flows:
-    """The terms of a sum, each spelt one way whatever the order of its factors."""
-    terms: Counter[Expr] = Counter()
-    stack = [(formula, 1.0)]
-    while stack:
-        each, weight = stack.pop()
-        if each.op == "add":
-            stack.extend((arg, weight) for arg in each.args)
-        elif each.op == "mul" and each.args[0].op == "number":
-            stack.append((mul(*each.args[1:]), weight * each.args[0].value))
-        elif each.op == "mul" and any(arg.op == "mul" for arg in each.args):
-            factors = (f for arg in each.args for f in (arg.args if arg.op == "mul" else [arg]))
-            stack.append((mul(*factors), weight))
-        else:
-            term = mul(*sorted(each.args, key=lambda f: f.name)) if each.op == "mul" else each
-            terms[term] += weight  # type: ignore[assignment]
-    return dict(terms)

@@ -1,12 +1,12 @@
 """From a network to its invariants."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import permutations
 
 from toposieve.problem.expression import Expr, symbols_in
-from toposieve.structure.invariants.balances import Balances, Flows
+from toposieve.structure.invariants.balances import Balances
 from toposieve.structure.invariants.budget import Budget, TooLarge
 from toposieve.structure.invariants.groebner import eliminating, groebner_basis, lexicographic
 from toposieve.structure.invariants.invariant import Invariant
@@ -34,6 +34,7 @@ class Derivation:
     needed: tuple[str, ...] = ()
     is_complete: bool = True  # False if elimination ran out of budget
     could_vanish: int = 0  # relations left out: some positive rate constants might make them 0 = 0
+    constants: int = 0  # how many rate constants the observables depend on
 
 
 def derive(
@@ -41,20 +42,24 @@ def derive(
     *,
     pooled: bool = True,
     seconds: float = SECONDS,
-    root_flows: Mapping[str, Flows] | None = None,
+    root: Balances | None = None,
 ) -> Derivation:
     """The reduced lexicographic basis for `balances.observed`, or if `pooled` those of many orders.
 
-    The conserved totals of `root_flows` are taken to be positive; a submodel may conserve more.
+    A submodel may conserve more than its `root` does, but only the root's totals are positive.
     """
     try:
         system = polynomial_system(balances, Budget(seconds / 8))
     except TooLarge:
         return Derivation(is_complete=False)
     ring = system.ring
-    patterns = ZeroPatterns(system, root_flows or balances.flows)
+    patterns = ZeroPatterns(
+        system, {name: (root or balances).flows[name] for name in balances.pooled}
+    )
     seen = frozenset(ring.observed)
-    needed = [ring.names[i] for i in ring.observed if patterns.can_be_zero(frozenset([i]), frozenset())]
+    needed = [
+        ring.names[i] for i in ring.observed if patterns.can_be_zero(frozenset([i]), frozenset())
+    ]
     if not patterns.can_be_zero(frozenset(), seen):
         return Derivation((Invariant.of(ring.one, ring),), tuple(needed))
     for index in ring.hidden:
@@ -69,7 +74,11 @@ def derive(
         invariants.sort(key=lambda each: (len(each.exponents), each.weights.size))
     invariants = [each for each in invariants if len(each.exponents) <= _MOST_MONOMIALS]
     return Derivation(
-        tuple(invariants[:_MOST_INVARIANTS]), tuple(needed), is_complete, len(found) - len(sound)
+        tuple(invariants[:_MOST_INVARIANTS]),
+        tuple(needed),
+        is_complete and len(invariants) == len(sound),
+        could_vanish=len(found) - len(sound),
+        constants=len(ring.constants),
     )
 
 
@@ -80,7 +89,8 @@ def supplied(formulas: Sequence[Expr], balances: Balances) -> Derivation:
     signs = [balances.signs.get(name, Sign.ANY) for name in names]
     ring = Ring(names, signs, hidden=range(0), observed=range(len(balances.observed)))
     polynomials = numerators(formulas, ring, Budget(SECONDS))
-    return Derivation(tuple(Invariant.of(each, ring) for each in polynomials if not each.is_zero()))
+    invariants = tuple(Invariant.of(each, ring) for each in polynomials if not each.is_zero())
+    return Derivation(invariants, constants=len(constants))
 
 
 def _eliminated(system: System, seconds: float) -> tuple[list[Polynomial], bool]:
@@ -94,13 +104,17 @@ def _eliminated(system: System, seconds: float) -> tuple[list[Polynomial], bool]
     found = low_degree_invariants(equations, ring, budget)
     budget = Budget(seconds / 4)
     try:
-        basis = groebner_basis(substituted(equations, ring, budget), ring, eliminating(ring), budget)
+        basis = groebner_basis(
+            substituted(equations, ring, budget), ring, eliminating(ring), budget
+        )
     except TooLarge:
         return found, False
     return _distinct([*found, *basis]), is_whole and not budget.has_refused
 
 
-def _arranged(found: list[Polynomial], ring: Ring, pooled: bool, budget: Budget) -> list[Polynomial]:
+def _arranged(
+    found: list[Polynomial], ring: Ring, pooled: bool, budget: Budget
+) -> list[Polynomial]:
     """Each order of the observables gives other invariants, which other data can contradict."""
     if len(found) <= 1:
         return found

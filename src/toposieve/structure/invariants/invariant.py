@@ -55,7 +55,9 @@ class Invariant:
         values = dict(parameters)
         for name, formula in self.definitions.items():
             values[name] = evaluate(formula, values)
-        return np.prod(np.array([values[k] for k in self.constants]) ** self.powers, 1) @ self.weights
+        return (
+            np.prod(np.array([values[k] for k in self.constants]) ** self.powers, 1) @ self.weights
+        )
 
     @cached_property
     def rays(self) -> Floats:

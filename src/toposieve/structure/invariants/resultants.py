@@ -46,7 +46,9 @@ class _Equation:
         )
 
 
-def without_intermediates(equations: list[Polynomial], ring: Ring, budget: Budget) -> list[Polynomial]:
+def without_intermediates(
+    equations: list[Polynomial], ring: Ring, budget: Budget
+) -> list[Polynomial]:
     """Substitute each hidden variable that is a positive polynomial in the others.
 
     Like Michaelis and Menten, this renames a/(b + c) as one constant, which keeps coefficients
@@ -56,11 +58,13 @@ def without_intermediates(equations: list[Polynomial], ring: Ring, budget: Budge
 
 
 def substituted(equations: list[Polynomial], ring: Ring, budget: Budget) -> list[Polynomial]:
-    """Substitute each hidden variable that is any polynomial in the others. No invariant is lost."""
+    """Substitute each hidden variable that is a polynomial in the others. Nothing is lost."""
     return _eliminate(equations, ring, budget, lambda pivot: not pivot.varies)
 
 
-def low_degree_invariants(equations: list[Polynomial], ring: Ring, budget: Budget) -> list[Polynomial]:
+def low_degree_invariants(
+    equations: list[Polynomial], ring: Ring, budget: Budget
+) -> list[Polynomial]:
     """Some invariants: resultants, leaving out each one that would be too large."""
     return _eliminate(equations, ring, budget, lambda pivot: True)
 

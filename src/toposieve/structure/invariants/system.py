@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import lru_cache, reduce
 from math import comb
 
-from toposieve.problem.expression import Expr, symbol, symbols_in, walk
+from toposieve.problem.expression import Expr, add, symbol, symbols_in, walk
 from toposieve.structure.invariants.balances import Balances, Flows
 from toposieve.structure.invariants.budget import Budget
 from toposieve.structure.invariants.ring import Polynomial, Ring
@@ -40,9 +40,9 @@ def polynomial_system(balances: Balances, budget: Budget) -> System:
         definitions={name: x for name, x in balances.opaque.items() if name in constants},
     )
     renamed = [{symbol(rates[t]) if t in rates else t: w for t, w in s.items()} for s in sums]
-    formulas = [sum(weight * term for term, weight in each.items()) for each in renamed if each]
+    formulas = [add(*(weight * term for term, weight in each.items())) for each in renamed]
     formulas += [symbol(name) - term for term, name in rates.items()]
-    return System(ring, numerators(formulas, ring, budget))  # type: ignore[arg-type]
+    return System(ring, numerators(formulas, ring, budget))
 
 
 def _upstream_sums(balances: Balances) -> list[Flows]:
@@ -97,7 +97,9 @@ def numerators(formulas: Iterable[Expr], ring: Ring, budget: Budget) -> list[Pol
                 top, bottom = inner[0] if power > 0 else inner[0][::-1]
                 budget.charge(comb(len(top) + len(bottom) + abs(power), abs(power)))
                 found[each] = top ** abs(power), bottom ** abs(power)
-    return [found[each][0] for each in formulas]
+    return [
+        0 * top if bottom.is_zero() else top for top, bottom in map(found.__getitem__, formulas)
+    ]
 
 
 def _lowest_terms(top: Polynomial, bottom: Polynomial) -> Ratio:

@@ -1,15 +1,21 @@
 """How far data lie from an invariant, at the best coefficients that its model allows.
 
-Row i's monomials yᵢ have covariance Cᵢ. The misfit is the least S(b) = Σᵢ (b·yᵢ)² / (bᵀCᵢb) over
-a cone of coefficients b. At the true b, S is χ² with a degree of freedom per row, so any search
-that does at least as well as the truth gives a valid test.
+With yᵢ the monomials of row i, the invariant is fᵢ = b·yᵢ. Let gᵢ and Hᵢ be its gradient and
+Hessian by the row's standardised noise. The misfit is the least, over a cone of coefficients, of
+
+    S(b) = Σᵢ fᵢ² / √(|gᵢ|⁴ + fᵢ²|Hᵢ/2|²).
+
+At low noise a term is fᵢ²/|gᵢ|², so S is χ² at the true b, and any search that does as well as the
+truth gives a valid test. H keeps the terms in bounds where high noise flattens the gradient.
 """
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.linalg.lapack import dgeqrf
 from scipy.optimize import nnls
 
@@ -17,7 +23,7 @@ from toposieve.problem.evaluator import Floats
 from toposieve.problem.steady_states import SteadyStates
 from toposieve.structure.invariants.invariant import Invariant
 
-_REWEIGHTINGS = 3
+_REWEIGHTINGS = 10
 _MOST_STEPS = 40
 _SETTLED = 1e-4  # relative gain of a step
 _FINEST = 1e-6  # an exact column's noise, relative to the level; it keeps variances above zero
@@ -28,13 +34,31 @@ class _Point(NamedTuple):
     b: Floats
     residuals: Floats
     deviation: Floats  # of each row's b·y
-    gradient: Floats  # of b·y by each cell's noise
+    derivatives: Floats  # each row's g, then the upper triangle of its H
+    squares: Floats  # each row's |g|² and |H/2|²
 
 
 def monomials(invariant: Invariant, logs: Floats) -> Floats:
     """Each row's monomials, up to a factor that prevents overflow."""
     powers = logs @ invariant.exponents.T
     return np.exp(powers - powers.max(axis=1, keepdims=True))
+
+
+def _with_products(columns: np.ndarray) -> Floats:
+    first, second = _pairs(columns.shape[1])
+    return np.hstack([columns, columns[:, first] * columns[:, second]], dtype=float)
+
+
+@cache
+def _pairs(count: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(count)
+
+
+@cache
+def _orders(count: int) -> Floats:
+    """Sums squared derivatives into |g|² and |H/2|²."""
+    first, second = _pairs(count)
+    return block_diag(np.ones(count), np.where(first == second, 1, 2) / 4).T
 
 
 class Misfit:
@@ -44,8 +68,12 @@ class Misfit:
         logs = np.log(data.values)
         centre = logs.mean(axis=0)  # from here on, nothing depends on the units of a column
         self._y = monomials(invariant, logs - centre)
-        self._exponents = invariant.exponents - invariant.exponents.mean(axis=0)
-        self._errors = np.maximum(data.errors / data.level, _FINEST)
+        errors = np.maximum(data.errors / data.level, _FINEST)
+        self._exponents, self._errors = (
+            _with_products(invariant.exponents),
+            _with_products(errors),
+        )
+        self._orders = _orders(errors.shape[1])
         self._rays = invariant.sign_rays
         if same_units:
             self._rays = invariant.rays * monomials(invariant, centre[None])
@@ -76,12 +104,12 @@ class Misfit:
 
     def _descent(self, point: _Point) -> Iterator[float]:
         yield point.misfit
-        for _ in range(_REWEIGHTINGS):
+        for _ in range(_REWEIGHTINGS):  # these may go uphill, and so out of shallow minima
             b = self._least(self._y / point.deviation[:, None], self._slopes(point).mean(axis=0))
-            if b is None or (trial := self._at(b)).misfit >= point.misfit:
-                break
-            point = trial
+            before, point = point, point if b is None else self._at(b)
             yield point.misfit
+            if math.isclose(point.misfit, before.misfit, rel_tol=0.01):
+                break
         for _ in range(_MOST_STEPS):
             before, point = point, self._gauss_newton(point)
             yield point.misfit
@@ -101,15 +129,19 @@ class Misfit:
         return point
 
     def _at(self, b: Floats) -> _Point:
-        gradient = self._y @ (b[:, None] * self._exponents) * self._errors
-        deviation = np.sqrt(np.einsum("ij,ij->i", gradient, gradient)) + 1e-150
-        residuals = self._y @ b / deviation
-        return _Point(float(residuals @ residuals), b, residuals, deviation, gradient)
+        values = self._y @ b
+        derivatives = self._y @ (b[:, None] * self._exponents) * self._errors
+        squares = derivatives**2 @ self._orders
+        deviation = np.sqrt(np.sqrt(squares[:, 0] ** 2 + values**2 * squares[:, 1] + 1e-300))
+        residuals = values / deviation
+        return _Point(float(residuals @ residuals), b, residuals, deviation, derivatives, squares)
 
     def _slopes(self, point: _Point) -> Floats:
         """The derivative of each row's log deviation by b."""
-        weighted = point.gradient * self._errors / point.deviation[:, None] ** 2
-        return self._y * (weighted @ self._exponents.T)
+        values, spread = point.residuals * point.deviation, point.deviation[:, None] ** 4
+        pulls = np.stack([point.squares[:, 0], values**2 / 2], axis=1) @ self._orders.T
+        indirect = (point.derivatives * self._errors * pulls) @ self._exponents.T
+        return self._y * (indirect + (values * point.squares[:, 1] / 2)[:, None]) / spread
 
     def _least(self, matrix: Floats, normal: Floats) -> Floats | None:
         """The b in the cone with normal·b = 1 and the least |matrix·b|, if there is one."""

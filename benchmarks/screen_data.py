@@ -1,0 +1,58 @@
+"""Synthetic steady states for the screen's benchmarks, drawn as in Harrington et al. 2012."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import toposieve
+from toposieve.formats.invariants import read_root_model
+from toposieve.problem.steady_states import SteadyStates, from_replicates
+from toposieve.submodels.screening.examination import Elimination
+
+FOLDER = Path(toposieve.__file__).parent / "examples" / "steady_state"
+SUPPORTS = json.loads((FOLDER / "supports.json").read_text())
+PHOSPHORYLATION = ("PP", "PD", "DP", "DD")
+CELL_DEATH = ("crosslinking", "cluster")
+
+
+def observables(model):
+    return tuple(SUPPORTS[model]["observables"])
+
+
+@cache
+def study(model):
+    return read_root_model(FOLDER / f"{model}.ant")[0]
+
+
+@cache
+def derivation(model, pooled=True):
+    return Elimination(study(model), observables(model), pooled).derivation({})
+
+
+def draw(model, rows, rng, times=(1e7,)):
+    """Random rate constants, and the observables (times, rows, columns) from random starts.
+
+    Both are log-normal with median 1 and a factor of 2 as standard deviation.
+    """
+    network = study(model).network
+    constants = [n for n in network.initial if n not in {*network.species, "default_compartment"}]
+    values = dict(zip(constants, 2 ** rng.normal(size=len(constants)), strict=True))
+    starts = {f"[{name}]": 2 ** rng.normal(size=rows) for name in network.species}
+    variables = [f"[{name}]" if name in network.species else name for name in observables(model)]
+    table = pd.DataFrame(starts | values)
+    courses = toposieve.simulate(FOLDER / f"{model}.ant", times, table, variables, rtol=1e-7)
+    return values, courses.swapaxes(0, 1)
+
+
+def measured(model, states, noise, rng, stated=None):
+    values = states * np.exp(noise * rng.normal(size=states.shape))
+    level = stated or noise
+    return SteadyStates(observables(model), values, np.full(states.shape, level), level)
+
+
+def triplicates(model, states, noise, rng):
+    values = measured(model, np.repeat(states, 3, axis=0), noise, rng).values
+    return from_replicates(observables(model), values, np.repeat(np.arange(len(states)), 3))

@@ -1,0 +1,184 @@
+"""A table with a row for each measured steady state, and its noise."""
+
+from __future__ import annotations
+
+import logging
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from toposieve.errors import Faults, InputError, did_you_mean
+from toposieve.formats.grids import Grid
+from toposieve.formats.limits import check_size
+from toposieve.formats.tables import Table, read_table
+from toposieve.problem.evaluator import Floats
+from toposieve.problem.steady_states import SteadyStates, from_replicates
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Noise = float | str | Mapping[str, float] | None
+
+_NEGLIGIBLE = 1e-9  # of a column's largest value: what a solver leaves in place of zero
+_DETECTABLE = 4  # standard deviations above zero
+_HIGHEST_CHECKED = 0.1
+
+_log = logging.getLogger("toposieve")
+
+
+def read_steady_states(
+    source: str | Path | pd.DataFrame,
+    known: Collection[str],
+    noise: Noise,
+    replicates: str | None = None,
+    time: str | None = None,
+) -> dict[float, SteadyStates]:
+    """The columns that are `known`, by the values in column `time`; without one, all under inf."""
+    labels = [name for name in (replicates, time) if name]
+    expected = [*known, *labels, *(f"{name}_sd" for name in known)]
+    table = read_table(source, expected=expected) if isinstance(source, str | Path) else _of(source)
+    table.require(*labels)
+    names = _measured_columns(table, known, labels)
+    values = table.numbers(names, math.nan)
+    check_size(table.place, len(values), "rows")
+    if replicates and (noise is not None or any(_deviations_of(n, table) for n in names)):
+        raise InputError("--replicates estimates the noise: drop --noise and any _sd columns")
+    errors = np.zeros(values.shape) if replicates else _errors(table, names, values, noise)
+    kept = _usable_rows(table, names, values, errors)
+    times = table.numbers([time])[:, 0] if time else np.full(len(values), math.inf)
+    found = {}
+    for each in np.unique(times[kept]):
+        rows = kept & (times == each)
+        if replicates:
+            found[float(each)] = _averaged(table, names, values[rows], replicates, rows)
+        else:
+            stated = errors[rows][~np.isnan(values[rows])]
+            level = float(stated[0] if np.ptp(stated) == 0 else np.sqrt(np.mean(stated**2)))
+            found[float(each)] = SteadyStates(tuple(names), values[rows], errors[rows], level)
+    if not all(each.level > 0 for each in found.values()):
+        raise InputError(f"{table.place}: the noise must be above zero")
+    if any(each.level > 1.5 * _HIGHEST_CHECKED for each in found.values()):
+        _log.warning(f"The test is calibrated for noise up to {_HIGHEST_CHECKED:.0%}.")
+    return found
+
+
+def _of(frame: pd.DataFrame) -> Table:
+    header = [str(name) for name in frame.columns]
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    records = [(line, [str(cell) for cell in row]) for line, row in enumerate(cells, 1)]
+    return Table(Path("data"), Grid(lambda: iter(records)), (0, header), ())
+
+
+def spelling(column: str, known: Collection[str]) -> str | None:
+    """The known name that a heading stands for, in any letter case and with or without [ ]."""
+    name = column.removeprefix("[").removesuffix("]")
+    matches = [name] if name in known else [x for x in known if x.lower() == name.lower()]
+    return matches[0] if len(matches) == 1 else None
+
+
+def in_own_names(data: SteadyStates, known: Collection[str]) -> SteadyStates:
+    """The columns that one model knows, in its spelling."""
+    own = {column: name for column in data.names if (name := spelling(column, known))}
+    if not own:
+        raise InputError(f"it has none of the columns {', '.join(data.names)}")
+    if len(set(own.values())) < len(own):
+        raise InputError(f"two of the columns {', '.join(own)} name the same thing")
+    return replace(data.columns(list(own)), names=tuple(own.values()))
+
+
+def _deviations_of(name: str, table: Table) -> str | None:
+    return spelling(f"{name}_sd", table.columns)
+
+
+def _measured_columns(table: Table, known: Collection[str], labels: list[str]) -> list[str]:
+    names = [each for each in table.columns if spelling(each, known) and each not in labels]
+    meant = {*names, *labels, *(_deviations_of(name, table) for name in names)}
+    others = [f"'{each}'{did_you_mean(each, known)}" for each in table.columns if each not in meant]
+    if not names:
+        raise InputError(f"{table.place}: no column names part of a model: {', '.join(others)}")
+    if others:
+        _log.warning(f"{table.place}: left out, as no model has them: {', '.join(others)}")
+    return names
+
+
+def _errors(table: Table, names: list[str], values: Floats, noise: Noise) -> Floats:
+    """Each cell's relative standard deviation."""
+    levels, faults = _levels(noise, names), Faults()
+    errors = np.tile(
+        [levels.get(name, levels.get("", math.nan)) for name in names], (len(values), 1)
+    )
+    for index, name in enumerate(names):
+        if column := _deviations_of(name, table):
+            deviations = table.numbers([column], math.nan)[:, 0]
+            with np.errstate(all="ignore"):
+                given = np.where(deviations > 0, deviations / values[:, index], math.nan)
+            errors[:, index] = np.where(np.isnan(deviations), errors[:, index], given)
+            for row in np.flatnonzero(np.isnan(errors[:, index]) & (values[:, index] > 0)):
+                faults.add(table.rows[row].place, f"{column} needs a positive number")
+        elif name not in levels and "" not in levels:
+            ways = f"give --noise, a column {name}_sd, or --replicates"
+            faults.add(table.place, f"the noise of '{name}' is not known: {ways}")
+    faults.raise_any()
+    return errors
+
+
+def _levels(noise: Noise, names: list[str]) -> dict[str, float]:
+    """Relative noise by column, from text such as `3%,dose=0`; the rest is under ""."""
+    if isinstance(noise, Mapping):
+        noise = ",".join(f"{name}={level}" for name, level in noise.items())
+    levels: dict[str, float] = {}
+    for part in [] if noise is None else re.split("[,;]", str(noise)):
+        given, _, text = (each.strip() for each in part.rpartition("="))
+        name = spelling(given, names) if given else ""
+        if name is None:
+            raise InputError(f"--noise: no measured column '{given}'{did_you_mean(given, names)}")
+        try:
+            level = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            level = math.nan
+        if name in levels or not 0 <= level < 1:
+            forms = "0.03 or 3%, or by column, 3%,dose=0"
+            raise InputError(
+                f"--noise: '{noise}' is no relative noise level below 1, such as {forms}"
+            )
+        levels[name] = level
+    return levels
+
+
+def _usable_rows(table: Table, names: list[str], values: Floats, errors: Floats) -> np.ndarray:
+    """A zero may be another kind of steady state, such as one without enzyme: its row goes."""
+    faults = Faults()
+    for row, index in np.argwhere(np.isinf(values)):
+        faults.add(table.rows[row].place, f"{names[index]} is infinite")
+    faults.raise_any()
+    is_zero = values <= _NEGLIGIBLE * np.nanmax(values, axis=0, initial=0)
+    for index, name in enumerate(names):
+        if _deviations_of(name, table):
+            is_zero[:, index] |= (errors[:, index] > 1 / _DETECTABLE) & ~np.isnan(values[:, index])
+    kept = ~is_zero.any(axis=1) & ~np.isnan(values).all(axis=1)
+    culprits = ", ".join(np.array(names)[is_zero.any(axis=0)])
+    cause = f"{culprits} zero, negative or within {_DETECTABLE} standard deviations of zero"
+    if not kept.any():
+        raise InputError(f"{table.place}: " + (f"every row has {cause}" if culprits else "no data"))
+    if culprits:
+        _log.warning(f"{table.place}: left out {is_zero.any(axis=1).sum()} row(s) with {cause}")
+    return kept
+
+
+def _averaged(
+    table: Table, names: list[str], values: Floats, column: str, rows: np.ndarray
+) -> SteadyStates:
+    chosen = [row for row, is_chosen in zip(table.rows, rows, strict=True) if is_chosen]
+    if blank := [row.place for row in chosen if not row.text(column)]:
+        raise InputError(*(f"{place}: {column} is blank" for place in blank))
+    groups = np.unique([row.text(column) for row in chosen], return_inverse=True)[1]
+    data = from_replicates(names, values, groups)
+    if data.freedom < 1:
+        cause = f"each column needs two values from rows that share their '{column}'"
+        raise InputError(f"{table.place}: no noise can be estimated: {cause}")
+    return data
