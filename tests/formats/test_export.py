@@ -63,7 +63,10 @@ def test_an_infinite_off_value_is_written_as_its_limit(tmp_path):
         model=HILL,
         parameter="parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate\n"
         "K|log10|0.1|10|1|1\nv|log10|0.1|10|1|1",
-        observable="observableId|observableFormula|noiseFormula\ny|-B * K / (K + A)|0.1",
+        observable="observableId|observableFormula|noiseFormula\ny|-B * K / (K + A)|0.1\n"
+        "z|-observableParameter1_z * observableParameter2_z|1",
+        measurement="observableId|simulationConditionId|time|measurement|observableParameters\n"
+        "y|c|1|1|\nz|c|1|1|-1;v",
         hypotheses="parameterId|offValue\nK|inf\nd|0",
     )
     path = exported(toposieve.load(root), ["d"], tmp_path / "out", {"v": 0.25})

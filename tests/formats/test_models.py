@@ -142,6 +142,13 @@ def test_what_cannot_be_simulated_is_refused_by_name(saved, text, cause):
         read_model(saved(text() if callable(text) else text, "model.txt"))
 
 
+def test_untidy_annotations_do_not_matter(saved):
+    untidy = '<listOfSpecies sboTerm="x"><notes>plain</notes><annotation><a/></annotation>'
+    text = as_sbml(DECAY).toSBML().replace("<listOfSpecies>", untidy)
+    assert libsbml.readSBMLFromString(text).getNumErrors(libsbml.LIBSBML_SEV_ERROR)
+    assert read_model(saved(text, "model.xml")).initial["A"] is number(2)
+
+
 def test_a_delay_of_zero_is_no_delay(saved):
     assert len(read_model(saved("x = 0; at 0 after time > 1: x = 1")).events) == 1
 

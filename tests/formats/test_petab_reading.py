@@ -77,6 +77,17 @@ def test_placeholders_and_other_observables_are_filled_in(read):
     assert (second.formula, second.noise) == (3 * total, 0.1 + K * (3 * total))
 
 
+def test_a_condition_may_set_a_name_that_only_an_observable_has(read, faults):
+    tables = {
+        "condition": "conditionId|gain\nc|k\nother|",
+        "observable": f"{OBSERVABLES}\ny|gain * A|1\nz|A|1",
+    }
+    study = read(measurement=f"{V1_MEASUREMENTS}\ny|c|1|1\nz|other|1|1", **tables).study
+    assert study.experiments[0].periods == (Period(0, {"gain": K}),)
+    (fault,) = faults(measurement=f"{V1_MEASUREMENTS}\ny|c|1|1\ny|other|1|1", **tables)
+    assert "'gain' has no value in 'other'" in fault
+
+
 def test_the_mapping_table_names_global_and_local_things(tmp_path):
     path = write_problem(
         tmp_path,
@@ -201,6 +212,11 @@ def test_faults_in_the_yaml_file(tmp_path, old, new, cause):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=cause):
         read_problem(path)
+
+
+def test_a_table_that_is_wrong_throughout_is_not_read_to_its_end(faults):
+    found = faults(measurement=V1_MEASUREMENTS + "\ny|other|1|1" * 1000)
+    assert len(found) == 51 and "row 52: after so many faults" in found[-1]
 
 
 def test_hypotheses_group_require_and_add_model_constants(read):

@@ -15,6 +15,8 @@ from toposieve.formats.sbml_writer import to_sbml
 from toposieve.problem.network import Network
 
 _UNDERSTOOD_PACKAGES = ("comp", "l3v2extendedmath")
+# SBML's rules on metaids, SBO terms, unit ids, annotations and notes, which no number depends on.
+_HARMLESS = {10307, 10308, 10309, 10311, *range(10401, 10405), *range(10801, 10806)}
 _ANTIMONY_IMPORT = re.compile(r'^\s*import\s+"([^"\n]+)"', re.MULTILINE)
 
 
@@ -131,6 +133,8 @@ def _check_log(document: libsbml.SBMLDocument, path: Path) -> None:
         f"{path}, line {error.getLine()}: {' '.join(error.getMessage().split())}"
         for error in map(document.getError, range(document.getNumErrors()))
         if error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR
+        and error.getErrorId() not in _HARMLESS
+        and error.getPackage() in ("", "core", *_UNDERSTOOD_PACKAGES)
     ]
     if faults:
         raise InputError(*faults)

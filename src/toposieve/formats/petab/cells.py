@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any
 
 from toposieve.errors import Faults, InputError, did_you_mean
@@ -10,6 +11,8 @@ from toposieve.formats.petab.formulas import IDENTIFIER, parse_formula
 from toposieve.formats.tables import Row, Table
 from toposieve.problem.expression import TIME, Expr, number, substitution, symbol, symbols_in
 from toposieve.problem.network import Network
+
+MOST_FAULTS = 50  # of one kind that are looked into
 
 
 def text(row: Row, column: str) -> str:
@@ -84,10 +87,16 @@ class Scope:
 
     def __post_init__(self) -> None:
         self._known = {*self.network.names, *self.parameters, *self.aliases, TIME.name}
+        self._hints_left = MOST_FAULTS
         self._unalias = substitution({name: symbol(to) for name, to in self.aliases.items()})
 
     def __contains__(self, name: str) -> bool:
         return name in self._known
+
+    def hint(self, name: str, known: Iterable[str]) -> str:
+        """Like `did_you_mean`, which is too slow for thousands of faults in a large problem."""
+        self._hints_left -= 1
+        return did_you_mean(name, known) if self._hints_left >= 0 else ""
 
     def formula(self, row: Row, column: str, cell: str = "", local: Collection[str] = ()) -> Expr:
         """The formula in a cell, or in its part `cell`. It may also use the names in `local`."""
@@ -104,11 +113,10 @@ class Scope:
         names = symbols_in(formula)
         self.used.update(names)
         if unknown := [name for name in names if name not in self and name not in local]:
-            known = [*self._known, *local]
             raise InputError(
                 *(
                     f"'{name}' is in neither the model nor the parameter table"
-                    + did_you_mean(name, known).replace(TIME.name, "time")
+                    + self.hint(name, chain(self._known, local)).replace(TIME.name, "time")
                     for name in unknown
                 )
             )

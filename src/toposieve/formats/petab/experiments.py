@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
-from toposieve.errors import Faults, InputError, did_you_mean
+from toposieve.errors import Faults, InputError
 from toposieve.formats.limits import check_size
 from toposieve.formats.petab import cells
 from toposieve.formats.petab.start import at_start, constants
@@ -24,7 +24,7 @@ def _target(name: str, place: str, scope: cells.Scope) -> str:
         cause = "is defined by a rule in the model, so no condition can set it"
     elif target not in network.initial:
         cause = "is no parameter, species or compartment of the model"
-        cause += did_you_mean(name, network.initial)
+        cause += scope.hint(name, network.initial)
     else:
         return target
     raise InputError(f"{place}: '{name}' {cause}")
@@ -75,7 +75,7 @@ class ConditionPairs:
         """Only the state carries over. Constants are as if this condition ran by itself."""
         network, parameters = self._scope.network, self._scope.parameters
         old, new = at_start(network, parameters, before), at_start(network, parameters, changes)
-        suspects = [x for x in self._constants if x in before or network.initial[x].op != "number"]
+        suspects = [*(name for name in before if name in self._constants), *self._derived]
         following = [name for name in suspects if old(symbol(name)) is not new(symbol(name))]
         result = {name: new(symbol(name)) for name in (*changes, *following)}
         for name in following:
@@ -84,8 +84,13 @@ class ConditionPairs:
         return result
 
     @cached_property
-    def _constants(self) -> list[str]:
-        return constants(self._scope.network)
+    def _constants(self) -> set[str]:
+        return set(constants(self._scope.network))
+
+    @cached_property
+    def _derived(self) -> list[str]:
+        initial = self._scope.network.initial.items()
+        return [name for name, x in initial if x.op != "number" and name in self._constants]
 
 
 class Timetables:

@@ -48,11 +48,16 @@ _UNLIKE_MATHML: dict[tuple[str, int], Callable[..., Expr]] = {
 def parse_formula(text: str) -> Expr:
     """The formula as PEtab's grammar reads it, with version 1's `**` for powers."""
     check_size("", len(text), "characters in a formula")
-    text = " ".join(text.replace("**", "^").replace("\N{MINUS SIGN}", "-").split())
+    text = plain(text)
     try:
         return _arithmetic(text) or _convert(_parse(text))
     except RecursionError:
         raise InputError("the formula is nested too deeply") from None
+
+
+def plain(text: str) -> str:
+    """The formula in ASCII, as the grammar has it."""
+    return " ".join(text.replace("**", "^").replace("\N{MINUS SIGN}", "-").split())
 
 
 def _arithmetic(text: str) -> Expr | None:

@@ -1,24 +1,25 @@
 """A whole PEtab problem, with every fault in it reported at once."""
 
-import logging
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from toposieve.errors import Faults, did_you_mean
+from toposieve.errors import Faults
 from toposieve.formats.limits import check_size
 from toposieve.formats.models import open_model
 from toposieve.formats.petab import cells
+from toposieve.formats.petab.checks import check_use, check_values
 from toposieve.formats.petab.experiments import ConditionPairs, Timetables
+from toposieve.formats.petab.formulas import NAME
 from toposieve.formats.petab.index import Index, read_index
 from toposieve.formats.petab.mapping import apply_mapping
 from toposieve.formats.petab.observables import Observables
 from toposieve.formats.petab.parameters import read_parameter
 from toposieve.formats.petab_select import Selection
 from toposieve.formats.tables import Row, Table, read_table
-from toposieve.problem.expression import NAN, symbol, symbols_in
+from toposieve.problem.expression import NAN, symbol
 from toposieve.problem.network import Network
 from toposieve.problem.space import ModelSpace
 from toposieve.problem.study import Experiment, Measurement, Parameter, Study
@@ -83,13 +84,15 @@ def read_petab(path: Path, faults: Faults, candidates: Table | None = None) -> P
 
     rows = cells.rows_by_id(tables["parameter"], "parameterId", faults)
     network = _linked(network, {name: aliases.pop(name) for name in rows if name in aliases})
+    outputs = _set_by_conditions(tables) - {*network.names, *rows, *aliases, "time"}
+    network = replace(network, initial={**network.initial, **dict.fromkeys(sorted(outputs), NAN)})
     scope = cells.Scope(network, rows, aliases)
     parameters = _parameters(rows, network, index.version, faults)
     experiments, measurements = _measure(tables, index.version, scope, faults, bool(candidates))
     study = Study(network, parameters, experiments, measurements)
-    _check_values(study, index.model, faults)
+    check_values(study, index.model, faults)
     if any(table.rows for table in tables["measurement"]) and not candidates:
-        _check_use(rows, scope, faults)
+        check_use(rows, scope, faults)
     files = (path, *model.files, *(table.path for each in tables.values() for table in each))
     return ProblemFiles(study, None, files, _frame(tables["measurement"], measurements), index)
 
@@ -120,6 +123,15 @@ def _linked(network: Network, aliases: dict[str, str]) -> Network:
     return replace(network, initial=initial)
 
 
+def _set_by_conditions(tables: dict[str, list[Table]]) -> set[str]:
+    """The names in observables that conditions set. The model need not have them."""
+    targets = {column for table in tables["condition"] for column in table.columns}
+    targets.update(row.text("targetId") for row in cells.rows_of(tables["condition"]))
+    rows = cells.rows_of(tables["observable"])
+    formulas = (row.text(x) for row in rows for x in ("observableFormula", "noiseFormula"))
+    return targets.intersection(NAME.findall(" ".join(formulas)))
+
+
 def _parameters(
     rows: dict[str, Row], network: Network, version: int, faults: Faults
 ) -> tuple[Parameter, ...]:
@@ -146,58 +158,16 @@ def _measure(
     for table in tables["measurement"]:
         with faults.at():
             table.require(*(() if planned else ("measurement",)))
-            for row in table.rows:
+            before = len(measurements)
+            for done, row in enumerate(table.rows):
+                if done - (len(measurements) - before) == cells.MOST_FAULTS:
+                    faults.add(row.place, "after so many faults, the rest was not checked")
+                    break
                 with faults.at():
                     experiment = design.of(row)
                     experiments[experiment.id] = experiment
                     measurements.append(observables.measurement(row, experiment, planned))
     return tuple(experiments.values() or design.all()), tuple(filter(None, measurements))
-
-
-def _names_used(network: Network) -> set[str]:
-    formulas = [*network.initial.values(), *network.rules.values(), *network.rates.values()]
-    formulas += [species.conversion for species in network.species.values()]
-    for reaction in network.reactions:
-        formulas += [reaction.rate, *reaction.stoichiometry.values()]
-    for event in network.events:
-        formulas += [event.trigger, *event.assignments.values()]
-    changing = (name for reaction in network.reactions for name in reaction.stoichiometry)
-    return {*symbols_in(*formulas), *changing, *network.rates}
-
-
-def _check_values(study: Study, model: Path, faults: Faults) -> None:
-    """Whatever the model leaves without a value, a table must supply."""
-    unset = [name for name, value in study.network.initial.items() if value is NAN]
-    if not unset:
-        return
-    observed = (formula for each in study.measurements for formula in (each.formula, each.noise))
-    needed = {*_names_used(study.network), *symbols_in(*observed)} - {*study.parameter_ids}
-    for name in filter(needed.__contains__, unset):
-        if lacking := [
-            each.id for each in study.experiments if name not in each.periods[0].changes
-        ]:
-            where = "" if len(lacking) == len(study.experiments) else f" in '{lacking[0]}'"
-            faults.add(
-                str(model),
-                f"'{name}' has no value{where}: set it here, in the parameter table or a condition",
-            )
-
-
-def _check_use(rows: dict[str, Row], scope: cells.Scope, faults: Faults) -> None:
-    """A misspelt parameter would leave the one that was meant at the model's value."""
-    initial = scope.network.initial
-    others = [name for name in initial if name not in rows and name not in scope.network.species]
-    unused = []
-    for name, row in rows.items():
-        if name not in initial and name not in scope.used:
-            if hint := did_you_mean(name, others):
-                faults.add(row.place, f"'{name}' is in neither the model nor any formula{hint}")
-            else:
-                unused.append(name)
-    if unused:
-        logging.getLogger("toposieve").warning(
-            f"{rows[unused[0]].table.place}: nothing uses {', '.join(unused)}"
-        )
 
 
 def _frame(tables: list[Table], measurements: tuple[Measurement, ...]) -> pd.DataFrame:

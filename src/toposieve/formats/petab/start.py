@@ -12,9 +12,13 @@ def at_start(
     network: Network, parameters: Collection[str], changes: Mapping[str, Expr], time: float = 0
 ) -> Rewriter:
     """A function that leaves only `parameters` in a formula, given these initial `changes`."""
-    rates = {reaction.id: reaction.rate for reaction in network.reactions}
-    sources = ({TIME.name: number(time)}, changes, network.initial, network.rules, rates)
     unfinished: set[str] = set()
+
+    def definition(name: str) -> Expr:
+        for source in ({TIME.name: number(time)}, changes, network.initial, network.rules):
+            if name in source:
+                return source[name]
+        return next(reaction.rate for reaction in network.reactions if reaction.id == name)
 
     def resolve(each: Expr) -> Expr:
         if each.op != "symbol" or each.name in parameters:
@@ -23,7 +27,7 @@ def at_start(
             raise InputError(f"the initial value of '{each.name}' depends on itself")
         unfinished.add(each.name)
         try:
-            return rewrite(next(source[each.name] for source in sources if each.name in source))
+            return rewrite(definition(each.name))
         finally:
             unfinished.remove(each.name)
 

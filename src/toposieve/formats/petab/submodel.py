@@ -1,5 +1,6 @@
 """One submodel as a PEtab problem of its own, in the version of the root model's."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 
 import libsbml
@@ -10,7 +11,7 @@ from toposieve.errors import Faults
 from toposieve.formats import sbml_editing
 from toposieve.formats.models import open_model
 from toposieve.formats.petab import cells
-from toposieve.formats.petab.formulas import NAME, parse_formula
+from toposieve.formats.petab.formulas import NAME, parse_formula, plain
 from toposieve.formats.petab.mapping import apply_mapping
 from toposieve.formats.petab.reader import ProblemFiles, read_tables
 from toposieve.formats.printing import to_petab
@@ -21,6 +22,8 @@ from toposieve.problem.study import Parameter
 _FORMULAS = ("observableFormula", "noiseFormula", "targetValue")
 _KEYWORDS = ("parameterScale", "observableTransformation", "noiseDistribution")
 _NUMBERS = ("time", "measurement", "lowerBound", "upperBound")
+# Tables mark text that starts with a sign, but other tools must be able to read "-1;2".
+_GUARDED_LIST = re.compile(r"(?<![^\t\n])'(?=-[\d.e+-]+;[\w.;+-]+[\t\n])")
 Record = dict[str, str]
 
 
@@ -56,7 +59,9 @@ def submodel_files(
         for kind, each in records.items()
         if each or tables[kind]
     }
-    texts = {f"{kind}s.tsv": format_table(frame) for kind, frame in frames.items()}
+    texts = {
+        f"{kind}s.tsv": _GUARDED_LIST.sub("", format_table(frame)) for kind, frame in frames.items()
+    }
     texts["model.xml"] = libsbml.writeSBMLToString(model.document)
     texts["problem.yaml"] = _index(version, frames)
     return {name: content.encode() for name, content in texts.items()}
@@ -88,10 +93,7 @@ def _cell(row: Row, column: str, kind: str, rewrite: Callable[[Expr], Expr]) -> 
         return cell.lower()
     if not (is_setting or column in (*_FORMULAS, *_NUMBERS) or column.endswith("Parameters")):
         return cell
-    parts = [_value(part, row, column, rewrite) for part in cells.parts(row, column)]
-    cell = ";".join(parts)
-    is_signed = cell.startswith(("-", "+")) and row.table.to_number(cell) is None
-    return f" {cell}" if is_signed else cell  # or a spreadsheet would take it for its own formula
+    return ";".join(_value(part, row, column, rewrite) for part in cells.parts(row, column))
 
 
 def _value(text: str, row: Row, column: str, rewrite: Callable[[Expr], Expr]) -> str:
@@ -100,7 +102,8 @@ def _value(text: str, row: Row, column: str, rewrite: Callable[[Expr], Expr]) ->
     if column not in _FORMULAS:
         return text
     formula = parse_formula(text)
-    return text if rewrite(formula) is formula else to_petab(rewrite(formula))
+    text = plain(text) if rewrite(formula) is formula else to_petab(rewrite(formula))
+    return f"({text})" if text[0] in "-+" else text  # or a spreadsheet would run it
 
 
 def _number(value: float) -> str:
