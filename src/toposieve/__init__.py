@@ -6,6 +6,7 @@ from typing import Any
 # Imported on first use, so that each command starts with only what it needs.
 _HOMES = {
     "InputError": "errors",
+    "Simulations": "engine.custom",
     "example": "api.examples",
     "export": "api.exporting",
     "init": "api.importing",
@@ -15,6 +16,7 @@ _HOMES = {
     "screen": "api.screening",
     "suggest": "api.suggesting",
     "simulate": "api.simulation",
+    "volume": "api.volumes",
 }
 
 __all__ = sorted(_HOMES)

@@ -79,21 +79,21 @@ class Region:
     ) -> Volume:
         """Go on from uniform draws `unit` with more of them, and count the viable ones."""
         hits = [(unit[cost <= self.limit], cost[cost <= self.limit])]
-        count = len(hits[0][1])
+        count, drawn = len(hits[0][1]), len(unit)
         while self.dimension and self.spent < evaluations:
             unit = rng.random((min(evaluations - self.spent, _MOST_SAMPLES), self.dimension))
             cost = self.cost(unit)
             viable = cost <= self.limit
             if count < _MOST_SAMPLES:
                 hits.append((unit[viable], cost[viable]))
-            count += int(viable.sum())
+            count, drawn = count + int(viable.sum()), drawn + len(unit)
         unit, cost = map(np.concatenate, zip(*hits, strict=True))
         if not count:
             return self.volume(Estimate(-np.inf, 0), unit, cost)
         # One miss is added, as hitting every time does not prove that nothing misses.
-        misses = self.spent - count + bool(self.dimension)
-        error = np.sqrt(misses / self.spent / count)
-        return self.volume(Estimate(np.log(count / self.spent), error), unit, cost)
+        misses = drawn - count + bool(self.dimension)
+        error = np.sqrt(misses / drawn / count)
+        return self.volume(Estimate(np.log(count / drawn), error), unit, cost)
 
     def samples(self, unit: Floats, cost: Floats) -> Samples:
         return Samples(self.to_values(unit), cost)

@@ -1,8 +1,8 @@
 """The volume of a viable region, and uniform samples of it.
 
 A large region is simply hit at random. On a small one, walkers close in from the whole box. If a
-mixture then fits the region, bridge sampling gives a sharp estimate. If none does, as many walkers
-as the budget allows close in again.
+mixture then fits the region, bridge sampling gives a sharp estimate. If none does, the rest of the
+budget goes on hitting at random or on closing in again, whichever promises the smaller error.
 """
 
 from collections.abc import Sequence
@@ -53,29 +53,41 @@ def volume(
         region, pilot, cost, size, _UNHURRIED * evaluations, _DESCENT * evaluations, rng
     )
     price = (region.spent - len(pilot)) / size if teams else np.inf
-    if not teams:
-        teams = _teams_at(points, region, size, rng)
-    if not teams:
+    if not (teams := teams or _teams_at(points, region, size, rng)):
         return region.volume(Estimate(-np.inf, np.inf), pilot[:0], cost[:0])
+    return _refined(teams, region, first, price, evaluations, rng)
 
-    _even_out(teams, region, (evaluations - region.spent) / 10)
-    memory = _even_out(teams, region, (evaluations - region.spent) / 6)
-    size = int(min(0.6 * (evaluations - region.spent) / price, evaluations / 50))
-    if size >= _FEWEST_WALKERS and (
-        memory > np.sqrt(-first.log / size)  # the error to expect from another descent
-        or not _mixture_fits(teams, region, _TRIAL * evaluations, rng)
+
+def _refined(
+    teams: list[Team],
+    region: Region,
+    first: Estimate,
+    price: float,
+    until: int,
+    rng: np.random.Generator,
+) -> Volume:
+    """Spend the rest of the budget in the best way. A descent takes `price` for each walker."""
+    _even_out(teams, region, (until - region.spent) / 10)
+    memory = _even_out(teams, region, (until - region.spent) / 6)
+    size = int(min(0.6 * (until - region.spent) / price, until / 50))
+    noise = np.sqrt(-first.log / max(size, 1))  # the error to expect from another descent
+    if size < _FEWEST_WALKERS or (
+        memory <= noise and _mixture_fits(teams, region, _TRIAL * until, rng)
     ):
-        larger, second = _descend_again(region, size, evaluations, rng)
-        teams, estimate = larger or teams, _pooled([second, first])
-        _even_out(teams, region, evaluations - region.spent)
-    else:
-        log, error = _bridged(teams, region, evaluations - region.spent, rng)
+        log, error = _bridged(teams, region, until - region.spent, rng)
         # Along an axis on which the walkers have not mixed, both teams may miss the same part.
         trusted = memory < 1 and len(teams[0].unit) > max(_FEWEST_WALKERS, region.dimension)
-        estimate = _pooled([first, Estimate(log, np.hypot(error, memory) if trusted else np.inf)])
+        second = Estimate(log, np.hypot(error, memory) if trusted else np.inf)
+    elif np.exp(first.log) * (until - region.spent) > max(noise**-2, _FEWEST_WALKERS):
+        direct = region.hit_or_miss(teams[0].unit[:0], np.empty(0), until, rng)
+        second = Estimate(direct.log, direct.error if direct.log > -np.inf else np.inf)
+    else:
+        larger, second = _descend_again(region, size, until, rng)
+        teams = larger or teams
+        _even_out(teams, region, until - region.spent)
     unit = np.concatenate([team.snapshots.reshape(-1, region.dimension) for team in teams])
     cost = np.concatenate([team.snapshot_costs.ravel() for team in teams])
-    return region.volume(estimate, unit, cost)
+    return region.volume(_pooled([first, second]), unit, cost)
 
 
 def _teams_at(points: Floats, region: Region, size: int, rng: np.random.Generator) -> list[Team]:

@@ -17,6 +17,7 @@ class TopoFilterOptions:
     enumeration: Enumeration = "balanced"  # which viable submodels are reduced further
     backtrack: bool = False  # where a union fails, try what it skipped over
     recursive: bool = True  # otherwise only the root model is reduced
+    refit: bool = True  # where no sample survives any reduction, fit each; not in the paper
     sampler: SamplerName = "walkers"
     evaluations: int = 1000  # for each sampling of a submodel
     min_samples: int | None = None  # sample anew below this; by default evaluations / 20

@@ -1,8 +1,8 @@
 """Topological filtering as a search in rounds.
 
-A wave of viable submodels goes through three stages together: each gets its samples, tries every
-reduction of low rank with each sample, and tries each sample's union of viable reductions. The
-newest submodels form the next wave, which keeps the number of samples held small.
+A wave of viable submodels goes through the stages together: each gets its samples, tries every
+reduction of low rank with each sample, tries each sample's union of viable reductions, and at a
+dead end fits the reductions. The newest submodels form the next wave, so few samples are held.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +29,7 @@ from toposieve.submodels.topofilter.step import Step
 SampleSink = Callable[[int, Choices, list[Samples]], None]
 
 _TASK_SIZE, _TASKS_PER_ROUND = 8000, 32  # in evaluations at most
+_FIT_SIZE = 400
 _MOST_REDUCTIONS = 100_000
 _STREAM = 301
 
@@ -82,6 +83,8 @@ class TopoFilter:
     def propose(self) -> Sequence[Task]:
         state, common = self.state, (self._projection, self._limit)
         packs = [[trial for _, trial in pack] for pack in self._packs()]
+        if state.stage == "refit":
+            return [partial(tasks.refit, *common, pack) for pack in packs]
         if state.stage != "sample":
             return [partial(tasks.try_out, *common, pack, state.stage == "unite") for pack in packs]
         proposed: list[Task] = []
@@ -113,7 +116,7 @@ class TopoFilter:
                 owner.note_reductions(outcome & self._is_viable(trial.candidates)[:, None])
             else:
                 viable = outcome.any(axis=1) & self._is_viable(trial.candidates)
-                owner.note_unions(viable, space, options.backtrack)
+                owner.note_unions(viable, space, options.backtrack and state.stage == "unite")
         if state.stage == "sample":
             if self._keep:
                 parents = np.array([step.parent for step in state.steps])
@@ -131,12 +134,17 @@ class TopoFilter:
     def _advance(self) -> None:
         """Pass through the stages that have nothing left to do."""
         state = self.state
-        if state.stage == "reduce" and not any(len(step.waiting) for step in state.steps):
+        if state.stage == "reduce" and self._is_idle():
             state.stage = "unite"
             for step in state.steps:
                 step.turn_to_unions(self._projection.space)
                 step.pass_as_viable(self._at(state.queued, step.waiting))
-        if state.stage == "unite" and not any(len(step.waiting) for step in state.steps):
+        if state.stage == "unite" and self._is_idle():
+            state.stage = "refit"
+            for step in state.steps if self._options.refit else ():
+                step.turn_to_refits()
+                step.pass_as_viable(self._is_viable(step.waiting))
+        if state.stage == "refit" and self._is_idle():
             for step in state.steps if self._options.recursive else ():
                 self._enqueue(step.children(self._options.enumeration), step.samples)
             state.stage, state.steps, state.at_root = "sample", [], False
@@ -145,6 +153,9 @@ class TopoFilter:
             roots = self._roots
             for root in roots.choices[lattice.first_of_each(roots.choices)]:
                 self._enqueue(root[None], roots.values[(roots.choices == root).all(axis=1)])
+
+    def _is_idle(self) -> bool:
+        return not any(len(step.waiting) for step in self.state.steps)
 
     def _enqueue(self, choices: Choices, samples: Floats) -> None:
         state = self.state
@@ -174,11 +185,12 @@ class TopoFilter:
                 size = len(brood.samples) + self._options.evaluations
                 yield brood, Trial(child[None], brood.samples, known, first), size
         for step in self.state.steps:
-            most = max(_TASK_SIZE // len(step.samples), 1)
+            each = len(step.samples) + _FIT_SIZE * (self.state.stage == "refit")
+            most = max(_TASK_SIZE // each, 1)
             for start in range(0, len(step.waiting), most):
                 part, first = step.waiting[start : start + most], step.first[start : start + most]
                 trial = Trial(part, step.samples, self._is_viable(part), first)
-                yield step, trial, len(part) * len(step.samples)
+                yield step, trial, len(part) * each
 
     def _record(self, new: Findings) -> None:
         state = self.state

@@ -20,7 +20,7 @@ class Step:
     tried: Choices  # all candidates so far, the waiting ones included
     unions: Choices  # for each sample, all its viable reductions at once
     reduced: Choices  # the viable ones among the reductions of low rank
-    united: Choices  # the viable ones among the unions, and those found by backtracking
+    united: Choices  # the viable ones among the unions, and those found by backtracking or fitting
 
     @classmethod
     def opening(cls, space: ModelSpace, parent: Choices, samples: Floats, rank: int) -> "Step":
@@ -49,6 +49,12 @@ class Step:
         if backtrack:
             larger = lattice.skipped(space, self.parent, done[~viable])
             self._add(larger, np.zeros(len(larger), np.intp))
+
+    def turn_to_refits(self) -> None:
+        """At a dead end, every reduction is to be fitted."""
+        if not len(self.reduced):
+            self.waiting = self.tried[1:]
+            self.first = np.zeros(len(self.waiting), np.intp)
 
     def pass_as_viable(self, known: Mask) -> None:
         """Spare the waiting candidates marked `known` their trial."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from toposieve.parameters.effort import Counting
+from toposieve.parameters.fit import fit
 from toposieve.parameters.region import Indices, Samples
 from toposieve.parameters.samplers import SAMPLERS
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
@@ -14,6 +15,9 @@ from toposieve.submodels.projection import Projection
 from toposieve.submodels.search import random_stream
 from toposieve.submodels.topofilter.options import TopoFilterOptions
 from toposieve.submodels.topofilter.pairs import Pairs, Trial
+
+_ITERATIONS = 15
+_MARGIN = 1e-3  # so that a fit is still viable at tight tolerance
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,23 @@ def try_out(
     viable = np.split(pairs.cost <= limit, pairs.ends[:-1])
     shaped = [each.reshape(len(t.candidates), -1) for each, t in zip(viable, trials, strict=True)]
     return shaped, pairs.findings(evaluator, limit)
+
+
+def refit(
+    projection: Projection, limit: float, trials: Sequence[Trial], evaluator: Evaluator
+) -> tuple[list[Mask], Findings]:
+    """Like `try_out`, but each candidate is fitted from the sample that suits it best."""
+    pairs = Pairs(projection, trials)
+    pairs.score(evaluator, np.arange(len(pairs.cost)), np.inf)
+    starts = pairs.findings(evaluator, -np.inf)
+    free, target = projection.free(starts.choices), limit - _MARGIN * abs(limit)
+    fits = fit(
+        evaluator, projection.box, starts.values, free, target=target, iterations=_ITERATIONS
+    )
+    effort = starts.evaluations + fits.evaluations, starts.failed_solves + fits.failed_solves
+    found = Findings.confirmed(evaluator, starts.choices, fits.values, fits.cost, limit, *effort)
+    ends = np.cumsum([len(each.candidates) for each in trials])
+    return np.split(found.cost[:, None] <= limit, ends[:-1]), found
 
 
 def sample(

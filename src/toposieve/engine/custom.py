@@ -1,0 +1,136 @@
+"""The evaluator of a user's own score: a Python function of simulated time courses."""
+
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from toposieve.engine.solver import Device, Processor
+from toposieve.engine.trajectories import Trajectories
+from toposieve.errors import InputError, did_you_mean
+from toposieve.problem.evaluator import SEARCH_RTOL, Floats, Mask, Scores, Slopes, Status
+from toposieve.problem.expression import symbol
+from toposieve.problem.study import Study
+
+_MOST_CELLS = 4_000_000  # of time courses held at once
+
+
+@dataclass(frozen=True)
+class Simulations:
+    """What a score is given: a batch of solved time courses, a row for each parameter vector."""
+
+    times: Floats
+    experiments: Sequence[str]
+    variables: Sequence[str]
+    parameters: Mapping[str, Floats]  # (rows,) each
+    values: Floats  # (rows, experiments, times, variables)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, key: str | tuple[str, str]) -> Floats:
+        """`batch["S", "experiment"]`, or `batch["S"]` if there is just one, as (rows, times)."""
+        if isinstance(key, str) and len(self.experiments) > 1:
+            raise InputError(
+                f"there are several experiments ({', '.join(self.experiments)}), so name one: "
+                f"['{key}', '{self.experiments[0]}']"
+            )
+        variable, experiment = (key, self.experiments[0]) if isinstance(key, str) else key
+        experiments = self.values[:, _position(experiment, self.experiments, "experiment")]
+        return experiments[..., _position(variable, self.variables, "species or variable")]
+
+
+# Gives a number for each row of the batch. Lower is better.
+ScoreFunction = Callable[[Simulations], ArrayLike]
+
+
+@dataclass(frozen=True)
+class CustomScore:
+    obtain: Callable[[], ScoreFunction]  # called on each worker
+    times: tuple[float, ...]
+    name: str
+    fingerprint: str  # changes with the function, so that a run is never resumed with another
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"name": self.name, "fingerprint": self.fingerprint, "times": np.array(self.times)}
+
+
+def compile_custom(study: Study, device: Device | None = None, *, score: CustomScore) -> "Custom":
+    return Custom(study, device or Processor(), score)
+
+
+class Custom:
+    has_slopes = False
+
+    def __init__(self, study: Study, device: Device, score: CustomScore) -> None:
+        network = study.network
+        self._score, self._times = score, np.array(score.times)
+        self._function = score.obtain()
+        self._times.flags.writeable = False
+        self._parameters, self._experiments = study.parameter_ids, [e.id for e in study.experiments]
+        assigned = (name for event in network.events for name in event.assignments)
+        self._variables = [
+            *dict.fromkeys([*network.species, *network.rates, *network.rules, *assigned])
+        ]
+        formulas = [symbol(name) for name in self._variables]
+        self._simulate = Trajectories(
+            network, self._parameters, formulas, study.experiments, device
+        )
+        cells = len(self._experiments) * len(self._times) * len(formulas)
+        self._chunk = max(_MOST_CELLS // max(cells, 1), 1)
+
+    def __call__(
+        self,
+        values: Floats,
+        *,
+        limit: Floats | float = np.inf,
+        rtol: float = SEARCH_RTOL,
+        details: bool = False,
+    ) -> Scores:
+        cost, status = np.full(len(values), np.inf), np.zeros(len(values), np.int8)
+        for first in range(0, len(values), self._chunk):
+            rows = slice(first, first + self._chunk)
+            courses, status[rows] = self._simulate(values[rows], self._times, rtol=rtol)
+            if (solved := status[rows] == Status.OK).any():
+                cost[rows][solved] = self._apply(values[rows][solved], courses[solved])
+        status[(status == Status.OK) & ((cost > limit) | (cost == np.inf))] = Status.OVER_LIMIT
+        status[np.isnan(cost)] = Status.NOT_A_NUMBER
+        solved = status == Status.OK
+        cost = np.where(solved, np.maximum(cost, -np.sqrt(np.finfo(float).max)), np.inf)
+        return Scores(cost, np.where(solved, np.nan, np.inf), status)
+
+    def slopes(self, values: Floats, free: Mask, *, rtol: float = SEARCH_RTOL) -> Slopes:
+        raise TypeError("a custom score has no residuals to differentiate")
+
+    def _apply(self, values: Floats, courses: Floats) -> Floats:
+        parameters = dict(zip(self._parameters, values.T, strict=True))
+        batch = Simulations(self._times, self._experiments, self._variables, parameters, courses)
+        try:
+            with np.errstate(all="ignore"):
+                cost = np.asarray(self._function(batch))
+        except Exception as error:
+            raise InputError(f"the score {self._score.name}: {described(error)}") from error
+        if cost.shape != (len(batch),) or cost.dtype.kind not in "fiu":
+            raise InputError(
+                f"the score {self._score.name} must return a number for each of the {len(batch)} "
+                f"rows, lower being better, but gave {cost.dtype} values of shape {cost.shape}"
+            )
+        return cost
+
+
+def described(error: Exception) -> str:
+    """An error in the user's code, with the line of that code from which it came."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]  # the first is the catcher's
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return f"line {own[-1].lineno}: {cause}" if own else cause
+
+
+def _position(name: str, known: Sequence[str], kind: str) -> int:
+    if name not in known:
+        raise InputError(f"there is no {kind} '{name}'{did_you_mean(str(name), known)}")
+    return known.index(name)

@@ -1,0 +1,34 @@
+"""Writes every viable sample of a search as it is found, since they would not fit in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from toposieve.formats.tables import write_table
+from toposieve.parameters.region import Samples
+from toposieve.problem.space import Choices, ModelSpace
+from toposieve.problem.study import Parameter
+
+
+@dataclass(frozen=True)
+class SampleFiles:
+    """A table for each round in `folder`. A round that is done again replaces its own table."""
+
+    folder: Path
+    space: ModelSpace
+    parameters: Sequence[Parameter]
+
+    def __call__(self, number: int, choices: Choices, samples: list[Samples]) -> None:
+        values = np.concatenate([each.values for each in samples])
+        table = pd.DataFrame(values, columns=[each.id for each in self.parameters])
+        table = table.loc[:, [each.estimated for each in self.parameters]]
+        kept = [";".join(self.space.labels(each)) for each in choices]
+        about = {
+            "kept": np.repeat(kept, [len(each.cost) for each in samples]),
+            "cost": np.concatenate([each.cost for each in samples]),
+        }
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_table(pd.DataFrame(about).join(table, lsuffix="_"), self.folder / f"{number:06}.tsv")
