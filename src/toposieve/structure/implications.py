@@ -3,7 +3,7 @@
 A column of truth values, one per submodel, is held as the bits of one Python integer.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
@@ -35,10 +35,13 @@ class Implications:
 
     def __init__(self, rules: Sequence[Rule], given: Sequence[Fact], asked: Sequence[Fact]) -> None:
         always = {fact for fact, _ in _fired(rules, [])}
-        open_rules = dict.fromkeys(
-            (fact, tuple(each for each in premises if each not in always))
-            for fact, premises in _fired(rules, given)
-            if fact not in always
+        open_rules = _shortened(
+            [
+                (fact, tuple(each for each in premises if each not in always))
+                for fact, premises in _fired(rules, given)
+                if fact not in always
+            ],
+            set(asked),
         )
         needed = _needed(open_rules, asked)
         slot = {fact: index for index, fact in enumerate(dict.fromkeys([*given, *needed]))}
@@ -80,6 +83,25 @@ def _fired(rules: Sequence[Rule], given: Iterable[Fact]) -> list[Rule]:
                 fired.append(rules[index])
                 queue.append(rules[index][0])
     return fired
+
+
+def _shortened(rules: list[Rule], asked: set[Fact]) -> list[Rule]:
+    """Without the facts that follow in just one way, the same as an earlier fact."""
+    while True:
+        ways = Counter(fact for fact, _ in rules)
+        same: dict[Fact, Fact] = {}
+        first_from: dict[frozenset[Fact], Fact] = {}
+        kept: dict[tuple[Fact, frozenset[Fact]], Rule] = {}
+        for fact, premises in rules:
+            premises = tuple(dict.fromkeys(same.get(each, each) for each in premises))
+            if ways[fact] == 1 and fact not in asked:
+                twin = first_from.setdefault(frozenset(premises), fact)
+                same[fact] = premises[0] if len(premises) == 1 else twin
+            if same.get(fact, fact) == fact and fact not in premises:
+                kept.setdefault((fact, frozenset(premises)), (fact, premises))
+        if len(kept) == len(rules):
+            return rules
+        rules = list(kept.values())
 
 
 def _needed(rules: Iterable[Rule], asked: Iterable[Fact]) -> dict[Fact, None]:
