@@ -21,8 +21,10 @@ import pandas as pd
 import yaml
 
 import toposieve
+from toposieve.parameters.priors import Priors, bounded
 
 PUBLISHED_RTOL = 1e-4
+PRIOR_ATOL = 1e-8  # ranking cuts 1e-9 off each end of an unbounded prior
 _DEFAULT_SUITES = Path(__file__).resolve().parents[2] / "shared" / "suites"
 
 
@@ -96,6 +98,18 @@ def check_petab(suites, name, **options):
     compare("simulation", actual, expected, solution["tol_simulations"])
     compare("llh", -score.nllh, [solution["llh"]], solution["tol_llh"])
     compare("chi2", score.chi2, [solution["chi2"]], solution["tol_chi2"])
+    if "log_prior" in solution:
+        actual, expected = log_priors(problem.study.parameters), solution["log_prior"]
+        compare("log_prior", [actual[x] for x in expected], list(expected.values()), PRIOR_ATOL)
+
+
+def log_priors(parameters):
+    """The densities that ranking uses, at the nominal values and per linear unit."""
+    estimated = [each for each in bounded(parameters) if each.estimated]
+    priors, values = Priors(estimated), np.array([each.nominal for each in estimated])
+    stretch = priors.box.widths * np.where(priors.box.logarithmic, values, 1)
+    densities = priors.log_density(priors.box.to_unit(values[None]))[0] - np.log(stretch)
+    return {each.id: density for each, density in zip(estimated, densities, strict=True)}
 
 
 def published_cases(suites):

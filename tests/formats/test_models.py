@@ -3,7 +3,9 @@ import math
 import antimony
 import libsbml
 import pytest
+from petab_files import write_problem
 
+import toposieve
 from toposieve.errors import InputError
 from toposieve.formats import limits
 from toposieve.formats.models import open_model, read_model
@@ -66,6 +68,18 @@ def test_model_time_is_not_a_parameter_named_time(saved):
     assert network.rules == {"x": TIME + symbol("time"), "y": apply("rate_of", symbol("time"))}
 
 
+def test_names_that_other_tools_reserve_are_ordinary(tmp_path):
+    model = "species S = 1; S -> ; (t + E + I + q) * time * S; t = 0.1; E = 0.2; I = 0.3; q = 0.4"
+    path = write_problem(
+        tmp_path,
+        model=as_sbml(model).toSBML().replace('"q"', '"lambda"').replace(" q ", " lambda "),
+        parameter="parameterId|parameterScale|nominalValue|estimate\nlambda|lin|1.4|0",
+        observable="observableId|observableFormula|noiseFormula\ny|-S^2 + 2^3^2 * t * time|1",
+    )
+    (value,) = toposieve.load(path).simulate(rtol=1e-9).simulation
+    assert value - 51.2 == pytest.approx(-math.exp(-2))
+
+
 def test_events_keep_their_flags(saved):
     text = (
         "x = 0; go: at time > 1, priority=2, t0=false, persistent=false, fromTrigger=false: x = 1"
@@ -91,10 +105,8 @@ def test_submodels_in_other_files_are_flattened(saved, tmp_path):
         "whole.xml",
     )
     assert open_model(whole).files == (whole, part)
-    assert [reaction.rate for reaction in read_model(whole).reactions] == [
-        symbol("one__k") * symbol("one__A"),
-        symbol("fast") * symbol("two__A"),
-    ]
+    course = toposieve.simulate(whole, [1], variables=["[one__A]", "[two__A]"], rtol=1e-8)
+    assert course[0, 0] == pytest.approx([2 * math.exp(-0.5), 2 * math.exp(-3)])
     part.unlink()
     with pytest.raises(InputError, match=r"decay\.xml: no such file"):
         read_model(whole)
