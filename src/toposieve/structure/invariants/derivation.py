@@ -24,6 +24,7 @@ SECONDS = 4.0
 
 _MOST_INVARIANTS = 48
 _MOST_MONOMIALS = 120
+_MOST_TERMS = 4000
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def derive(
         if is_open and not patterns.can_be_zero(frozenset([index]), seen):
             ring.signs[index] = Sign.POSITIVE
     found, is_complete = _eliminated(system, seconds)
-    found = _arranged(found, ring, pooled, Budget(seconds / 4))
+    small = [each for each in found if len(each) <= _MOST_TERMS]
+    is_complete &= len(small) == len(found)
+    found = [ring.one] if ring.one in small else _arranged(small, ring, pooled, Budget(seconds / 4))
     sound = [each for each in found if _never_trivial(each, ring)]
     invariants = [Invariant.of(each, ring) for each in sound]
     if pooled:

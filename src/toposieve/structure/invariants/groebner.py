@@ -43,7 +43,9 @@ def groebner_basis(
     Factors that cannot be zero are divided out as they turn up.
     """
     builder = _Builder(ring, order, budget)
-    for parts in sorted(map(ring.split, polynomials), key=lambda each: max(map(order, each))):
+    for parts in sorted(
+        (ring.split(p, budget) for p in polynomials), key=lambda each: max(map(order, each))
+    ):
         builder.insert(parts)
     while builder.pairs and builder.pairs[0][0] <= highest_degree:
         builder.take_pair()
@@ -60,7 +62,9 @@ class _Builder:
     def insert(self, parts: Split) -> None:
         while parts := self._reduced(parts, self._minimal):
             lead = max(parts, key=self._order)
-            parts = self._stripped(parts)
+            parts = self._ring.split(
+                self._ring.stripped(self._ring.joined(parts), self._budget), self._budget
+            )
             if lead in parts:  # otherwise it lost a factor, and may reduce further
                 self._add(_Element(lead, parts))
                 return
@@ -77,10 +81,8 @@ class _Builder:
         border = self._ring.hidden.stop
         members = [i for i in self._minimal if not any(self._elements[i].lead[:border])]
         members.sort(key=lambda i: self._order(self._elements[i].lead))
-        for count, i in enumerate(members):
-            parts = self._stripped(self._reduced(self._elements[i].parts, members[:count]))
-            self._elements[i] = _Element(max(parts, key=self._order), parts)
-        return [self._ring.joined(self._elements[i].parts) for i in members]
+        tails = (self._reduced(self._elements[i].parts, members[:n]) for n, i in enumerate(members))
+        return [self._ring.stripped(self._ring.joined(each), self._budget) for each in tails]
 
     def _add(self, new: _Element) -> None:
         j = len(self._elements)
@@ -126,9 +128,6 @@ class _Builder:
             target = tuple(map(add, each, shift))
             result[target] = result.get(target, 0) - factor * part
         return {each: part for each, part in result.items() if not part.is_zero()}
-
-    def _stripped(self, parts: Split) -> Split:
-        return self._ring.split(self._ring.stripped(self._ring.joined(parts), self._budget))
 
 
 def _divides(a: Monomial, b: Monomial) -> bool:

@@ -73,9 +73,11 @@ class Ring:
         kept = (factor for factor, _ in factors if not self.is_nonzero(factor))
         return math.prod(kept, start=self.one)
 
-    def split(self, polynomial: Polynomial) -> Split:
+    def split(self, polynomial: Polynomial, budget: Budget | None = None) -> Split:
         parts = {}
         while not polynomial.is_zero():
+            if budget:
+                budget.charge(len(polynomial))
             # In lex order, no other monomial is a multiple of the first.
             monomial = tuple(map(int, polynomial.monomial(0)[: self.observed.stop]))
             parts[monomial], polynomial = divmod(polynomial, self._term(monomial))
