@@ -14,7 +14,7 @@ _SUMMARIES = {
     "tor_core": "yeast TOR signalling: 18 hypotheses, 20 data points",
     "tor_extended": "the same network with 141 data points",
     "steady_state": "six models and steady-state data, for screen",
-    "design": "a design problem with a custom score",
+    "adaptation": "which three-node circuits adapt to a step: a custom score, no data",
 }
 
 
