@@ -12,6 +12,14 @@ def log_mean_exp(logs: Floats) -> float:
     return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
 
 
+def pooled(logs: Floats) -> tuple[float, float]:
+    """The log of the mean of independent estimates, given as logs, and its standard error."""
+    # The jackknife, as the highest estimate may carry the mean alone.
+    left_out = np.array([log_mean_exp(np.delete(logs, each)) for each in range(len(logs))])
+    error = left_out.std() * np.sqrt(len(logs) - 1) if np.isfinite(left_out).all() else np.inf
+    return log_mean_exp(logs), float(error)
+
+
 def shares(log_weights: Floats) -> Floats:
     weights = np.exp(log_weights - log_weights.max())
     return weights / weights.sum()

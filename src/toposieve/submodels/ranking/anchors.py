@@ -16,6 +16,7 @@ from toposieve.submodels.ranking.joint import Chains, Joint
 from toposieve.submodels.ranking.space_prior import IRRELEVANT, pick
 
 _STEEPEST = 1e12
+_WARINESS = 20  # added precision, so that only short steps are trusted to compensate
 _FROM_PRIOR = 0.05  # the share of jumps that may land anywhere
 _BORN_FROM_PRIOR = 0.3
 
@@ -43,7 +44,7 @@ def joined(parts: Sequence[Anchors]) -> Anchors:
     return Anchors(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
-def anchors_at(evaluator: Evaluator, joint: Joint, chains: Chains, rtol: float) -> Anchors:
+def anchors_at(joint: Joint, chains: Chains, rtol: float, evaluator: Evaluator) -> Anchors:
     residuals, jacobian = np.zeros((len(chains), 1)), np.zeros((len(chains), 1, len(joint.columns)))
     if evaluator.has_slopes and chains.active.any():
         free = np.zeros((len(chains), len(joint.parameters)), bool)
@@ -67,10 +68,11 @@ class Shape:
         spread, precision = joint.priors.spread, 1 + power * anchors.curvature
         self._roots = spread[:, None] * anchors.axes / np.sqrt(precision)[:, None]
         covariances = self._roots @ self._roots.transpose(0, 2, 1)
-        variances = np.diagonal(covariances, axis1=1, axis2=2)
-        self.deviations = np.sqrt(variances)
+        self.deviations = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
         # [anchor, j]: how the other coordinates best make up for a unit step of coordinate j.
-        self.compensation = covariances / variances[..., None]
+        wary = spread[:, None] * anchors.axes / np.sqrt(precision + _WARINESS)[:, None]
+        wary = wary @ wary.transpose(0, 2, 1)
+        self.compensation = wary / np.diagonal(wary, axis1=1, axis2=2)[..., None]
         self.stride = _typical_root(anchors, power) * spread[:, None]
 
         step = covariances @ (power * anchors.gradient / spread)[..., None]

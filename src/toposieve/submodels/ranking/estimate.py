@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toposieve.parameters.evidence import bridge, log_mean_exp, shares
+from toposieve.parameters.evidence import bridge, pooled, shares
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import Choices
 from toposieve.structure.counting import distinct_rows
@@ -28,27 +28,34 @@ class Estimate:
     replicates: float  # how many count, in effect
 
 
+def jumps_work(replicates: Sequence[Replicate]) -> bool:
+    """If so, every replicate has been to the others' modes."""
+    return all(each.jump_rate > USEFUL_JUMPS for each in replicates)
+
+
 def replicate_weights(replicates: Sequence[Replicate]) -> Floats:
     """Equal, except for replicates that annealing left in a mode of far less mass."""
     logs = np.array([each.log_evidence for each in replicates])
     return shares(np.minimum(logs, logs.max() - _CHANCE))
 
 
+def sample_weights(replicates: Sequence[Replicate]) -> Floats:
+    equal = shares(np.zeros(len(replicates)))
+    return equal if jumps_work(replicates) else replicate_weights(replicates)
+
+
 def estimate(replicates: Sequence[Replicate]) -> Estimate:
-    jumps_work = all(each.jump_rate > USEFUL_JUMPS for each in replicates)
-    # Where jumps work, every replicate has been to the others' modes.
-    weights = shares(np.zeros(len(replicates))) if jumps_work else replicate_weights(replicates)
+    weights = sample_weights(replicates)
     tallies = [each.tally for each in replicates]
     patterns = np.concatenate([each.patterns for each in tallies])
     first, which = distinct_rows(patterns)
     visits = np.zeros((len(tallies), len(first)))
     owners = np.repeat(np.arange(len(tallies)), [len(each.visits) for each in tallies])
     visits[owners, which] = np.concatenate([each.visits for each in tallies])
-    snapshots = visits[0].sum()
-    probability, probability_error = mean_and_error(visits / snapshots, weights)
+    probability, probability_error = mean_and_error(visits / visits.sum(axis=1)[:, None], weights)
     order = np.argsort(-probability, kind="stable")[: np.count_nonzero(probability)]
 
-    by_chain = np.array([each.kept * len(each.kept) / snapshots for each in tallies])
+    by_chain = np.array([each.kept * len(each.kept) / each.visits.sum() for each in tallies])
     support, between = mean_and_error(by_chain.mean(axis=1), weights)
     # A few replicates may agree by luck, but not better than their many chains allow.
     within = np.sqrt(weights**2 @ by_chain.var(axis=1, ddof=1) / by_chain.shape[1])
@@ -58,7 +65,7 @@ def estimate(replicates: Sequence[Replicate]) -> Estimate:
         probability_error[order],
         support.clip(0, 1),
         np.maximum(between, within),
-        *_log_evidence(replicates, jumps_work),
+        *_log_evidence(replicates),
         1 / float(weights @ weights),
     )
 
@@ -66,14 +73,12 @@ def estimate(replicates: Sequence[Replicate]) -> Estimate:
 def mean_and_error(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Of independent estimates, one to a row."""
     mean, overlap = weights @ rows, weights @ weights
-    return mean, np.sqrt(weights**2 @ (rows - mean) ** 2 / max(1 - overlap, 1e-9))
+    return mean, np.sqrt(weights**2 @ (rows - mean) ** 2 / max(1 - float(overlap), 1e-9))
 
 
-def _log_evidence(replicates: Sequence[Replicate], jumps_work: bool) -> tuple[float, float]:
-    if jumps_work:
+def _log_evidence(replicates: Sequence[Replicate]) -> tuple[float, float]:
+    if jumps_work(replicates):
         logs = np.array([bridge(each.of_posterior, each.of_proposal) for each in replicates])
     else:
         logs = np.array([each.log_evidence for each in replicates])
-    # The jackknife, as the replicate with the highest estimate may carry the mean alone.
-    left_out = np.array([log_mean_exp(np.delete(logs, each)) for each in range(len(logs))])
-    return log_mean_exp(logs), float(left_out.std() * np.sqrt(len(logs) - 1))
+    return pooled(logs)

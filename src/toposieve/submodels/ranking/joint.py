@@ -72,6 +72,9 @@ class Joint:
         values[:, self.columns] = self.box.from_unit(unit)
         return self.projection.project(values, choices_of(patterns))
 
+    def unit(self, values: Floats) -> Floats:
+        return self.box.to_unit(values[:, self.columns])
+
     def per_unit(self, unit: Floats) -> Floats:
         """The factors that turn the evaluator's derivatives into those by unit coordinates."""
         values, is_log = self.box.from_unit(unit), self.box.logarithmic

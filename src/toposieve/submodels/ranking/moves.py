@@ -8,7 +8,7 @@ from toposieve.parameters.region import folded
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
 from toposieve.submodels.ranking.anchors import Shape
 from toposieve.submodels.ranking.joint import Chains
-from toposieve.submodels.ranking.space_prior import pick
+from toposieve.submodels.ranking.space_prior import Indices, pick
 
 _ACCEPTANCE = 0.25
 _FLIPS = np.array([0, 0.65, 0.25, 0.07, 0.03])  # odds of turning so many switches at once
@@ -56,8 +56,15 @@ class Mover:
         self._tuning.stride = min(self._tuning.stride + change, 1)
         return moved
 
-    def slide(self, compensated: bool) -> Mask:
-        """A long step in one parameter, which the others may make up for."""
+    def slide(self) -> Mask:
+        """A step in one parameter alone."""
+        return self._along_one(compensated=False)
+
+    def glide(self) -> Mask:
+        """A step in one parameter, which the others make up for, so as to follow a ridge."""
+        return self._along_one(compensated=True)
+
+    def _along_one(self, compensated: bool) -> Mask:
         chains, rows = self._chains, np.arange(len(self._chains))
         columns, sizes = pick(chains.active, self._rng), self._tuning.slide[int(compensated)]
         before = chains.unit[rows, columns]
@@ -65,17 +72,9 @@ class Mover:
         after = folded(before + size * self._rng.standard_normal(len(rows)))
         unit = chains.unit.copy()
         if compensated:
-            # The anchor depends only on what is the same on the way back.
-            anchors = self._shape.anchors
-            distance = ((anchors.unit[:, columns].T - (before + after)[:, None] / 2) / _NEAR) ** 2
-            distance += (chains.active ^ anchors.active[:, None]).sum(axis=2).T
-            distance += 1e3 * ~anchors.active[:, columns].T
-            nearest = pick(np.exp((distance.min(axis=1, keepdims=True) - distance) / 2), self._rng)
-            unit += (
-                self._shape.compensation[nearest, columns]
-                * (after - before)[:, None]
-                * chains.active
-            )
+            nearest = self._nearest_anchors(columns, (before + after) / 2)
+            shifts = self._shape.compensation[nearest, columns] * chains.active
+            unit += shifts * (after - before)[:, None]
         unit[rows, columns] = after
         moved = self._offer(replace(chains, unit=unit))
         np.add.at(
@@ -99,8 +98,8 @@ class Mover:
         alive = np.where(proposal.active, proposal.unit, chains.unit)
         log_prior = joint.priors.log_density(alive)[rows, columns]
         excess = self._shape.log_newborn_excess(columns, alive[rows, columns], log_prior)
-        log_ratio = np.bincount(rows, np.where(is_birth, -excess, excess), len(chains))
-        log_ratio += joint.space_prior.log_probability(switches)
+        log_ratio = joint.space_prior.log_probability(switches)
+        log_ratio += np.bincount(rows, np.where(is_birth, -excess, excess), len(chains))
         log_ratio -= joint.space_prior.log_probability(chains.switches)
         log_ratio[rows[~np.isfinite(log_prior)]] = -np.inf
         same_class = (proposal.patterns == chains.patterns).all(axis=1)
@@ -120,6 +119,15 @@ class Mover:
         moved = self._decide(proposal, np.where(allowed, here - there, -np.inf), slack=np.inf)
         return moved, of_chains, -proposal.cost - there
 
+    def _nearest_anchors(self, columns: Indices, midpoints: Floats) -> Indices:
+        """Chosen by what is the same on the way back: the submodel and the step's midpoint."""
+        anchors = self._shape.anchors
+        positions = np.where(anchors.active, anchors.unit, 9).T
+        distance = ((positions[columns] - midpoints[:, None]) / _NEAR) ** 2
+        distance += anchors.active.sum(axis=1) + self._chains.active @ (1 - 2.0 * anchors.active.T)
+        excess = np.minimum(distance - distance.min(axis=1, keepdims=True), 60)
+        return pick(np.exp(-excess / 2), self._rng)
+
     def _offer(self, proposal: Chains) -> Mask:
         """Decide on a symmetric step within each chain's submodel."""
         log_density = self._joint.priors.log_density
@@ -127,13 +135,17 @@ class Mover:
         return self._decide(proposal, log_ratio, known=~proposal.active.any(axis=1))
 
     def _decide(
-        self, proposal: Chains, log_ratio: Floats, known: Mask | bool = False, slack: float = 0
+        self,
+        proposal: Chains,
+        log_ratio: Floats,
+        known: Mask | np.bool = np.False_,
+        slack: float = 0,
     ) -> Mask:
         """The threshold is drawn first, so that a hopeless solve can stop early."""
         chains = self._chains
         limit = chains.cost + (log_ratio + self._rng.exponential(size=len(chains))) / self._power
         proposal.cost = np.where(known, chains.cost, np.inf)
-        if len(rows := np.flatnonzero((limit > -np.inf) & np.logical_not(known))):
+        if len(rows := np.flatnonzero((limit > -np.inf) & ~known)):
             values = self._joint.values(proposal.unit[rows], proposal.patterns[rows])
             scores = self._evaluator(values, limit=limit[rows] + slack, rtol=self._rtol)
             proposal.cost[rows] = scores.cost

@@ -1,4 +1,9 @@
-"""Ranking by evidence: the search that anneals and samples the replicates."""
+"""Ranking by evidence: the search that anneals and samples the replicates.
+
+A first attempt is short, which settles a small problem. If its errors are not small, a longer one
+starts afresh, since replicates that disagree may be kept apart by barriers that only slower
+annealing crosses.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,32 +14,34 @@ import numpy as np
 
 from toposieve.errors import InputError
 from toposieve.parameters.evidence import resample
-from toposieve.problem.evaluator import Evaluator, Floats
+from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import Choices
 from toposieve.submodels.ranking import replicate
 from toposieve.submodels.ranking.anchors import Anchors, anchors_at, joined
-from toposieve.submodels.ranking.estimate import Estimate, estimate, replicate_weights
+from toposieve.submodels.ranking.estimate import Estimate, estimate, jumps_work, replicate_weights
 from toposieve.submodels.ranking.joint import Chains, Joint
-from toposieve.submodels.ranking.replicate import STEPS_PER_SWEEP, Replicate
+from toposieve.submodels.ranking.replicate import STEPS_PER_SWEEP, Replicate, Schedule
 from toposieve.submodels.search import Progress, Task, random_stream
 
-_REPLICATES = 8
-_STEPS_PER_TASK = 8192
-_STEPS_PER_PARAMETER = 120_000  # the budget, at an effort of 1
-_SUPPORT_ERROR = 0.0075  # sampling stops early at these standard errors
-_LOG_EVIDENCE_ERROR = 0.05  # of each leading class
-_LEADING, _LEAST_LEADING = 10, 0.005
-_FEWEST_ROUNDS = 3
-_ANCHOR_NUMBERS = 250_000  # the size of the shared anchors' axes, together
+_REPLICATES, _MOST_ANCHORS = 8, 128
+_ANCHOR_NUMBERS = 250_000  # in the axes of all the shared anchors
+
+# Standard errors that end the search: of support, and of the leading classes' log evidences.
+_SUPPORT_ERROR, _LOG_EVIDENCE_ERROR = 0.01, 0.05
+_LEADING, _RARE, _TOO_RARE = 10, 0.005, 0.0005  # a rare class may have twice the error
 
 
 @dataclass
 class State:
+    planned: float  # rounds, for this attempt
     round: int = 0
+    began: int = 0  # the round at which this attempt did
+    annealed: int = 0  # the round by which all its replicates had reached the posterior
     replicates: list[Replicate] = field(default_factory=list)
-    annealed: int = 0  # the round by which every replicate had reached the posterior
     anchors: Anchors | None = None  # shared from then on
-    counted: int = 0  # rounds
+    earlier: list[Replicate] = field(default_factory=list)  # of the attempt before
+    evaluations: int = 0
+    failed_solves: int = 0
     is_done: bool = False
 
 
@@ -44,45 +51,55 @@ class PosteriorSearch:
         joint: Joint,
         seed: int,
         effort: float = 1.0,
+        *,
         known: tuple[Choices, Floats] | None = None,
+        after: "PosteriorSearch | None" = None,
+        stream: int = 0,
     ) -> None:
-        """`known` has good fits, best first, to which the chains can then jump."""
-        self.joint, self.state = joint, State()
-        self._seed, self._effort, self._known = seed, effort, known
-        dimension = len(joint.columns)
-        self._size = 64 if dimension > 16 else 128
-        self._sweeps = _STEPS_PER_TASK // (self._size * STEPS_PER_SWEEP)
-        self._pace = min(0.4, 3.5 / max(dimension, 1) / effort)
-        steps = (
-            effort
-            * _STEPS_PER_PARAMETER
-            * np.clip(dimension + len(joint.space_prior.odds) / 4, 6, 60)
-        )
-        self._most_rounds = int(steps / (_STEPS_PER_TASK * _REPLICATES))
-        self._anchors = int(np.clip(_ANCHOR_NUMBERS // (dimension + 1) ** 2, 16, 128))
+        """`known` has good fits, best first, to which the chains can jump.
+
+        `after` is a finished search under other bounds. If that was hard, this one starts there.
+        """
+        self.joint, self._known, self._effort = joint, known, effort
+        self._stream = partial(random_stream, seed, 500 + stream)
+        self._after = after if after and not jumps_work(after.replicates) else None
+        size = len(joint.columns) + len(joint.space_prior.odds) / 8
+        self._chains = 128 if size < 20 else 256  # in each replicate
+        self._sweeps = int(np.clip(size / 2, 2, 12))  # in each round
+        steps_per_round = _REPLICATES * self._chains * self._sweeps * STEPS_PER_SWEEP
+        self._support_only = after is not None
+        # A random walk's cost grows with the square of the dimension.
+        self._budget = effort * np.clip(16_000 * size**2, 3e6, 32e6) / steps_per_round
+        first = min(40_000 * size / steps_per_round, self._budget)
+        self.state = State(float(self._budget if self._after else first))
+
+    @property
+    def replicates(self) -> list[Replicate]:
+        """The latest that have been sampled; none until the posterior is reached."""
+        is_ready = self.state.annealed and self.state.round > self._settled + 1
+        return self.state.replicates if is_ready else self.state.earlier
+
+    def estimate(self) -> Estimate | None:
+        return estimate(self.replicates) if self.replicates else None
 
     def propose(self) -> Sequence[Task]:
         state, joint = self.state, self.joint
-        streams = [random_stream(self._seed, state.round, each) for each in range(_REPLICATES)]
-        pairs = list(zip(state.replicates, streams, strict=False))
+        streams = [self._stream(state.round, each) for each in range(_REPLICATES)]
         if state.is_done:
             return []
-        if not state.round:
-            return [partial(replicate.start, joint, self._size, rng) for rng in streams]
+        if not state.replicates and self._after:
+            pairs = zip(self._after.replicates, streams, strict=False)
+            return [partial(replicate.reheat, joint, self._after.joint, *each) for each in pairs]
+        if not state.replicates:
+            return [partial(replicate.start, joint, self._chains, rng) for rng in streams]
         if not state.annealed:
-            return [
-                partial(replicate.anneal, joint, r, self._sweeps, self._pace, rng)
-                for r, rng in pairs
-            ]
-        if not state.anchors:
-            return [
-                partial(_anchors, joint, chains, rtol) for chains, rtol in self._anchor_points()
-            ]
-        is_counted = state.round > self._settled
-        return [
-            partial(replicate.sample, joint, r, state.anchors, self._sweeps, is_counted, rng)
-            for r, rng in pairs
-        ]
+            step = partial(replicate.anneal, joint, self._schedule(), self._sweeps)
+        elif state.anchors:
+            is_counted = state.round > self._settled
+            step = partial(replicate.sample, joint, state.anchors, self._sweeps, is_counted)
+        else:
+            return [partial(anchors_at, joint, *each) for each in self._anchor_points()]
+        return [partial(step, *each) for each in zip(state.replicates, streams, strict=False)]
 
     def absorb(self, results: Sequence[Any]) -> None:
         state = self.state
@@ -92,6 +109,8 @@ class PosteriorSearch:
                 each.anchors = None
         else:
             state.replicates = [each for each in results if each]
+            state.evaluations += sum(each.evaluations for each in state.replicates)
+            state.failed_solves += sum(each.failed_solves for each in state.replicates)
         if len(state.replicates) < 2:
             raise InputError(
                 "hardly any parameter vector drawn from the priors could be simulated: "
@@ -99,57 +118,66 @@ class PosteriorSearch:
             )
         if not state.annealed and all(each.power == 1 for each in state.replicates):
             state.annealed = state.round
-        elif state.annealed and state.round > self._settled:
-            state.counted += 1
-            state.is_done = self._is_enough()
+        elif state.annealed and state.round >= self._settled + max(2, 0.1 * state.planned):
+            self._take_stock()
         state.round += 1
 
     def progress(self) -> Progress:
         state = self.state
-        if state.annealed:
-            return Progress("sampling", state.round, max(self._most_rounds, self._earliest_end))
-        return Progress("annealing", state.round)
-
-    def estimate(self) -> Estimate | None:
-        """None until the posterior has been reached and sampled."""
-        return estimate(self.state.replicates) if self.state.counted else None
+        done = state.round - state.began
+        stage = "Sampling the posterior" if state.annealed else "Annealing"
+        return Progress(stage, done, max(state.planned, done + 1))
 
     @property
     def _settled(self) -> int:
         """The last round whose visits do not count."""
-        return self.state.annealed + 2 + self.state.annealed // 5
+        return self.state.annealed + 2 + int(0.02 * self.state.planned)
 
-    @property
-    def _earliest_end(self) -> int:
-        return self._settled + max(_FEWEST_ROUNDS, self.state.annealed // 2)
+    def _schedule(self) -> Schedule:
+        sweeps = self.state.planned * self._sweeps
+        # The way down is about this many standard deviations of the log-likelihood long.
+        length = 4 + 0.3 * len(self.joint.columns)
+        return Schedule(pace=min(length / (0.3 * sweeps), 0.4), warm_sweeps=0.6 * sweeps)
 
-    def _is_enough(self) -> bool:
-        if not self._earliest_end <= self.state.round < self._most_rounds:
-            return self.state.round >= self._earliest_end
-        found, loosening = estimate(self.state.replicates), 1 / np.sqrt(self._effort)
-        relative = (found.probability_error / found.probability)[found.probability > _LEAST_LEADING]
-        return bool(
-            found.support_error.max(initial=0) < _SUPPORT_ERROR * loosening
-            and relative[:_LEADING].max(initial=0) < _LOG_EVIDENCE_ERROR * loosening
-        )
+    def _take_stock(self) -> None:
+        """Stop, go on sampling, or try again for longer."""
+        state = self.state
+        left, shortfall = self._budget - state.round, self._shortfall(estimate(state.replicates))
+        if shortfall <= 1 or left <= 0:
+            state.is_done = True
+        elif not jumps_work(state.replicates):
+            state.is_done = bool(left < 3 * state.planned)
+            if not state.is_done:
+                state.planned = float(min(left, state.planned * max(3, shortfall**2)))
+                state.earlier, state.replicates, state.anchors = state.replicates, [], None
+                state.began, state.annealed = state.round + 1, 0
+
+    def _shortfall(self, found: Estimate) -> float:
+        """How many times too large the errors are."""
+        shortfall = found.support_error.max() / _SUPPORT_ERROR
+        if not self._support_only:
+            shares = found.probability[:_LEADING]
+            allowed = shares * _LOG_EVIDENCE_ERROR * np.where(shares > _RARE, 1, 2)
+            leading = (found.probability_error[:_LEADING] / allowed)[shares > _TOO_RARE]
+            shortfall = max(shortfall, found.log_evidence_error / _LOG_EVIDENCE_ERROR, *leading)
+        return shortfall * self._effort**0.5
 
     def _anchor_points(self) -> list[tuple[Chains, float]]:
         """Chains of each replicate, as many as it deserves, and the known fits."""
-        replicates, rng = self.state.replicates, random_stream(self._seed, self.state.round)
-        owners = resample(replicate_weights(replicates), self._anchors, rng)
+        replicates, rng = self.state.replicates, self._stream(self.state.round)
+        total = int(
+            np.clip(_ANCHOR_NUMBERS // (len(self.joint.columns) + 1) ** 2, 16, _MOST_ANCHORS)
+        )
+        owners = resample(replicate_weights(replicates), total, rng)
         points = [
-            (each.chains[rng.permutation(self._size)[:count]], each.rtol)
+            (each.chains[rng.permutation(self._chains)[:count]], each.rtol)
             for each, count in zip(replicates, np.bincount(owners), strict=False)
             if count
         ]
         if self._known:
             choices, values = self._known
             possible = np.isfinite(self.joint.space_prior.log_mass(choices))
-            rows = np.flatnonzero(possible)[: self._anchors // 8]
-            unit = self.joint.box.to_unit(values[rows][:, self.joint.columns])
-            points += [(self.joint.chains(unit, choices[rows]), points[0][1])] * bool(len(rows))
+            if len(rows := np.flatnonzero(possible)[: total // 8]):
+                fits = self.joint.chains(self.joint.unit(values[rows]), choices[rows])
+                points.append((fits, min(each.rtol for each in replicates)))
         return points
-
-
-def _anchors(joint: Joint, chains: Chains, rtol: float, evaluator: Evaluator) -> Anchors:
-    return anchors_at(evaluator, joint, chains, rtol)

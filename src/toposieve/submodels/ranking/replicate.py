@@ -15,11 +15,24 @@ from toposieve.submodels.ranking.anchors import Anchors, Shape, anchors_at, join
 from toposieve.submodels.ranking.joint import Chains, Joint
 from toposieve.submodels.ranking.moves import Mover, Tuning
 
-STEPS_PER_SWEEP = 8
 USEFUL_JUMPS = 0.02  # the share of them that must be accepted
 
+_SWEEP = (
+    Mover.glide,
+    Mover.switch,
+    Mover.glide,
+    Mover.stride,
+    Mover.glide,
+    Mover.slide,
+    Mover.glide,
+    Mover.stride,
+)
+_JUMP_RATES = (USEFUL_JUMPS, 1, 0.3, 1, 0.1, 1, 1, 0.3)  # above which a jump takes the step
+STEPS_PER_SWEEP = len(_SWEEP)
+
+_WARM = 0.02
 _FIRST_DRAWS = 16  # per chain, of which one that can be simulated is enough
-_NEW_ANCHORS, _MOST_ANCHORS = 6, 24
+_NEW_ANCHORS, _MOST_ANCHORS = 8, 40
 _LOOSEST_RTOL = 1e-2
 _SOLVER_NOISE = 0.1  # the most that is tolerated in the tempered log-likelihood
 _BRIDGE_DRAWS = 4096
@@ -38,7 +51,7 @@ class Tally:
         count = patterns.shape[0] * patterns.shape[1]
         rows = np.concatenate([self.patterns, patterns.reshape(count, patterns.shape[2])])
         first, which = distinct_rows(rows)
-        visits = np.bincount(which, np.concatenate([self.visits, np.ones(count)]))
+        visits = np.bincount(which, np.concatenate([self.visits, np.ones(count)])).astype(float)
         return Tally(rows[first], visits, self.kept + (patterns > OFF).sum(axis=0))
 
 
@@ -51,13 +64,25 @@ class Replicate:
     tally: Tally
     anchors: Anchors | None = None
     power: float = 0.0
+    is_measured: bool = True  # whether it began at the prior, so that `log_evidence` is its own
     rtol: float = _LOOSEST_RTOL
-    jump_rate: float = 1.0
+    jump_rate: float = 0.0
     of_posterior: Floats = field(default_factory=lambda: np.zeros(0))  # for the bridge estimate
     of_proposal: Floats = field(default_factory=lambda: np.zeros(0))
     best_cost: float = np.inf
-    evaluations: int = 0
+    evaluations: int = 0  # in the latest task
     failed_solves: int = 0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The likelihood's power rises as fast as the weights allow, but slowly once it is warm.
+
+    By then the posterior's ridges have formed, and are still thick enough to travel along.
+    """
+
+    pace: float  # the standard deviation that each sweep may add to the log weights
+    warm_sweeps: float  # from `_WARM` to full power
 
 
 def start(
@@ -67,12 +92,32 @@ def start(
     counting = Counting(evaluator)
     for count in (size, _FIRST_DRAWS * size):
         drawn = joint.draw(count, rng)
-        drawn.cost = counting(joint.values(drawn.unit, drawn.patterns), rtol=_LOOSEST_RTOL).cost
-        if (solved := np.isfinite(drawn.cost)).sum() > size / 2:
+        if (
+            replicate := _scored(joint, drawn, size, rng, counting)
+        ) and replicate.log_evidence > -1:
             break
-    if not solved.any():
+    return replicate
+
+
+def reheat(
+    joint: Joint, other: Joint, there: Replicate, rng: np.random.Generator, evaluator: Evaluator
+) -> Replicate | None:
+    """Chains taken over from a replicate under other bounds. Its evidence is not measured."""
+    unit = joint.box.to_unit(other.box.from_unit(there.chains.unit))
+    chains = joint.chains(unit.clip(1e-6, 1 - 1e-6), there.chains.switches)
+    if replicate := _scored(joint, chains, len(chains), rng, Counting(evaluator)):
+        replicate.power, replicate.log_evidence = _WARM, there.log_evidence
+        replicate.is_measured = False
+    return replicate
+
+
+def _scored(
+    joint: Joint, chains: Chains, size: int, rng: np.random.Generator, counting: Counting
+) -> Replicate | None:
+    chains.cost = counting(joint.values(chains.unit, chains.patterns), rtol=_LOOSEST_RTOL).cost
+    if not (solved := np.isfinite(chains.cost)).any():
         return None
-    chains = drawn[resample(solved.astype(float), size, rng)]
+    chains = chains[resample(solved.astype(float), size, rng)]
     tuning = Tuning(-1.0, np.full((2, len(joint.columns)), -1.5))
     tally = Tally(chains.patterns[:0], np.zeros(0), np.zeros(chains.patterns.shape))
     replicate = Replicate(chains, np.zeros(size), float(np.log(solved.mean())), tuning, tally)
@@ -81,9 +126,9 @@ def start(
 
 def anneal(
     joint: Joint,
-    before: Replicate,
+    schedule: Schedule,
     sweeps: int,
-    pace: float,
+    before: Replicate,
     rng: np.random.Generator,
     evaluator: Evaluator,
 ) -> Replicate:
@@ -91,36 +136,40 @@ def anneal(
     replicate, counting = deepcopy(before), Counting(evaluator)
     shape = None
     for sweep in range(sweeps):
-        if replicate.power < 1:
-            _raise_power(replicate, pace, rng)
+        # Chains that were moved into other bounds first find their way back to the ridge.
+        if replicate.power < 1 and (replicate.is_measured or before.anchors):
+            _raise_power(replicate, schedule, rng)
         if shape is None or replicate.power > 2 * shape.power:
             _control_accuracy(replicate, joint, counting, rng)
             shape = Shape(joint, _renewed_anchors(replicate, joint, counting, rng), replicate.power)
         _sweep(
-            replicate, Mover(counting, replicate.rtol, replicate.tuning, 0.15, rng), shape, sweep
+            replicate,
+            Mover(counting, replicate.rtol, replicate.tuning, 0.15, rng),
+            shape,
+            sweep,
+            _Trace(),
         )
     return _charged(replicate, counting)
 
 
 def sample(
     joint: Joint,
-    before: Replicate,
     anchors: Anchors,
     sweeps: int,
     is_counted: bool,
+    before: Replicate,
     rng: np.random.Generator,
     evaluator: Evaluator,
 ) -> Replicate:
     """Sweep at full power. Once visits are counted the proposals stay fixed, so none is biased."""
     replicate, counting = deepcopy(before), Counting(evaluator)
     mover = Mover(counting, replicate.rtol, replicate.tuning, 0.0 if is_counted else 0.1, rng)
-    shape, snapshots, jumps = Shape(joint, anchors, 1.0), [], []
+    shape, trace = Shape(joint, anchors, 1.0), _Trace()
     for sweep in range(sweeps):
-        jumps += _sweep(replicate, mover, shape, sweep)
-        snapshots.append(replicate.chains.patterns.copy())
+        _sweep(replicate, mover, shape, sweep, trace)
     if is_counted:
-        replicate.tally = replicate.tally.plus(np.array(snapshots))
-        of_posterior, of_proposal = zip(*jumps, strict=True)
+        replicate.tally = replicate.tally.plus(np.array(trace.patterns))
+        of_posterior, of_proposal = zip(*trace.jumps, strict=True)
         replicate.of_posterior = np.concatenate([*of_posterior, replicate.of_posterior])[
             :_BRIDGE_DRAWS
         ]
@@ -130,33 +179,36 @@ def sample(
     return _charged(replicate, counting)
 
 
-def _sweep(
-    replicate: Replicate, mover: Mover, shape: Shape, index: int
-) -> list[tuple[Floats, Floats]]:
-    """`STEPS_PER_SWEEP` moves. Returns what any jumps say of the evidence."""
+@dataclass
+class _Trace:
+    patterns: list[Choices] = field(default_factory=list)
+    jumps: list[tuple[Floats, Floats]] = field(default_factory=list)  # for the bridge estimate
+
+
+def _sweep(replicate: Replicate, mover: Mover, shape: Shape, index: int, trace: _Trace) -> None:
     mover.aim(replicate.chains, shape, replicate.power)
     mover.refresh()
-    has_parameters, jumps = len(shape.joint.columns) > 0, []
     has_structure = shape.joint.space_prior.equivalence.members.size > 1
-    for half in range(2):
-        if has_structure:
-            mover.switch()
-        if has_parameters:
-            mover.stride()
-            mover.slide(compensated=True)
-        if replicate.jump_rate > USEFUL_JUMPS * (1 + 10 * half) or index + half == 0:
-            moved, *ratios = mover.jump()
+    for step, move in enumerate(_SWEEP):
+        # The better jumps work, the more steps they take over; one is always tried.
+        if replicate.jump_rate > _JUMP_RATES[step] or (index, step) == (0, 0):
+            moved, of_posterior, of_proposal = mover.jump()
             replicate.jump_rate += 0.3 * (float(moved.mean()) - replicate.jump_rate)
-            jumps.append(tuple(ratios))
-        elif has_parameters:
-            mover.slide(compensated=False)
+            trace.jumps.append((of_posterior, of_proposal))
+        elif move is Mover.switch and has_structure:
+            mover.switch()
+        elif len(shape.joint.columns):
+            (Mover.glide if move is Mover.switch else move)(mover)
+        # A rare class is soon left again, so it would slip between rarer snapshots.
+        if step == 1 or (step % 2 and replicate.jump_rate > USEFUL_JUMPS):
+            trace.patterns.append(replicate.chains.patterns.copy())
     replicate.best_cost = min(replicate.best_cost, float(replicate.chains.cost.min()))
-    return jumps
 
 
-def _raise_power(replicate: Replicate, pace: float, rng: np.random.Generator) -> None:
+def _raise_power(replicate: Replicate, schedule: Schedule, rng: np.random.Generator) -> None:
     cost = replicate.chains.cost
-    power = next_power(replicate.power, cost, replicate.log_weights, pace)
+    power = next_power(replicate.power, cost, replicate.log_weights, schedule.pace)
+    power = min(power, max(_WARM, replicate.power * _WARM ** (-1 / schedule.warm_sweeps)))
     rise, replicate.power = power - replicate.power, power
     _reweight(replicate, -rise * cost, rng)
 
@@ -164,7 +216,8 @@ def _raise_power(replicate: Replicate, pace: float, rng: np.random.Generator) ->
 def _reweight(replicate: Replicate, log_factors: Floats, rng: np.random.Generator) -> None:
     log_weights = replicate.log_weights + log_factors
     total = np.logaddexp.reduce
-    replicate.log_evidence += float(total(log_weights) - total(replicate.log_weights))
+    if replicate.is_measured:
+        replicate.log_evidence += float(total(log_weights) - total(replicate.log_weights))
     weights, size = shares(log_weights), len(log_weights)
     replicate.log_weights = log_weights - log_weights.max()
     if replicate.power == 1 or not weights.all() or weights @ weights > 1.5 / size:
@@ -194,7 +247,7 @@ def _renewed_anchors(
     replicate: Replicate, joint: Joint, evaluator: Evaluator, rng: np.random.Generator
 ) -> Anchors:
     rows: NDArray[np.intp] = rng.choice(len(replicate.chains), _NEW_ANCHORS, replace=False)
-    new = anchors_at(evaluator, joint, replicate.chains[rows], replicate.rtol)
+    new = anchors_at(joint, replicate.chains[rows], replicate.rtol, evaluator)
     replicate.anchors = (
         joined([new, replicate.anchors])[:_MOST_ANCHORS] if replicate.anchors else new
     )
@@ -202,6 +255,5 @@ def _renewed_anchors(
 
 
 def _charged(replicate: Replicate, counting: Counting) -> Replicate:
-    replicate.evaluations += counting.evaluations
-    replicate.failed_solves += counting.failed_solves
+    replicate.evaluations, replicate.failed_solves = counting.evaluations, counting.failed_solves
     return replicate

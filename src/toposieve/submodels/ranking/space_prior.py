@@ -5,12 +5,14 @@ if something that it requires is off. All submodels of a PEtab Select space are 
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from toposieve.problem.evaluator import Floats
+from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import OFF, ON, Choices, ModelSpace
 from toposieve.problem.study import Study
-from toposieve.structure.counting import _disjoint
 from toposieve.structure.equivalence import Equivalence
+
+Indices = NDArray[np.intp]
 
 IRRELEVANT = -1  # in a pattern, which is a row of choices that stands for a class of submodels
 
@@ -23,7 +25,7 @@ class SpacePrior:
         self.equivalence = Equivalence(study, space)
         count = len(space.hypotheses)
         widest = 2 + max((len(each.other_values) for each in space.hypotheses), default=0)
-        products = list(_disjoint(self.equivalence.members.products))
+        products = self.equivalence.members.disjoint
         blocks = np.zeros((len(products), count, widest))
         for block, product in zip(blocks, products, strict=True):
             for row, allowed, each in zip(block, product, space.hypotheses, strict=True):
@@ -73,7 +75,7 @@ class SpacePrior:
         drawn = pick(np.broadcast_to(self.odds, (len(switches), *self.odds.shape)), rng)
         return np.where(switches == IRRELEVANT, drawn, switches).astype(np.int8)
 
-    def flipped(self, switches: Choices, how_many: Floats, rng: np.random.Generator) -> Choices:
+    def flipped(self, switches: Choices, how_many: Indices, rng: np.random.Generator) -> Choices:
         """With so many switches of each row set differently. The way back is just as likely."""
         others = (self.odds > 0) & ~np.eye(self.odds.shape[1], dtype=bool)[switches]
         movable = others.any(axis=2)
@@ -87,7 +89,7 @@ def choices_of(patterns: Choices) -> Choices:
     return np.maximum(patterns, np.int8(OFF))
 
 
-def pick(odds: Floats, rng: np.random.Generator) -> Choices:
+def pick(odds: Floats | Mask, rng: np.random.Generator) -> Indices:
     """An index along the last axis of `odds`, drawn in proportion."""
     totals = odds.cumsum(axis=-1)
     levels = rng.random(totals[..., -1:].shape) * totals[..., -1:]
