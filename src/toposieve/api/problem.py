@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,9 @@ from toposieve.errors import InputError
 from toposieve.formats.problems import ProblemFiles, read_problem
 from toposieve.problem.evaluator import Evaluator, Floats, Scores
 from toposieve.runs.threads import in_chunks
+
+if TYPE_CHECKING:  # the searches are imported on use, so that scoring starts sooner
+    from toposieve.api.filtering import Filtering
 
 
 def load(path: Path | str, hypotheses: Path | str | None = None) -> "Problem":
@@ -83,6 +87,12 @@ class Problem:
         if len(values) > 1:
             result["parameterRow"] = np.repeat(np.arange(len(values)) + 1, len(rows))
         return result
+
+    def filter(self, out: Path | str | None = None, **options: Any) -> "Filtering":
+        """Find the viable submodels. The options are those of the command."""
+        from toposieve.api.filtering import filter_problem
+
+        return filter_problem(self, out, **options)
 
     def _vectors(self, table: ParameterTable) -> Floats:
         nominal = {parameter.id: parameter.nominal for parameter in self.study.parameters}

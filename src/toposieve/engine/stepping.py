@@ -36,11 +36,6 @@ from toposieve.problem.expression import (
     substitution,
     where,
 )
-import os
-
-
-def _E(n, d):
-    return float(os.environ.get(n, d))
 
 
 RTOL, ATOL, NOW, STOP = Slot.RTOL.symbol, Slot.ATOL.symbol, Slot.NOW.symbol, Slot.STOP.symbol
@@ -52,7 +47,7 @@ _UNHURRIED = ~(minimum(STOP, WAKE) < INFINITY)  # nothing lies ahead but the ste
 # Step sizes come from a fixed ladder, so that nearby parameter vectors take the very same steps
 # and their difference is a derivative, however loose the tolerance.
 _RUNGS_PER_DOUBLING = 8
-_SAFETY, _MOST_GROWTH, _MOST_SHRINKAGE = _E("SAFE", -0.15), _E("GROW", 4), -5  # as powers of two
+_SAFETY, _MOST_GROWTH, _MOST_SHRINKAGE = -0.25, 5, -5  # as powers of two
 _AT_REST = 1e-12  # rate of change, relative to the system's fastest rate
 _HORIZON = 1e14  # in units of the fastest rate; doubles cannot follow anything slower
 _ETERNITY = 1e30
@@ -104,11 +99,10 @@ class Stepper:
     def begin_period(self) -> list[Statement]:
         automatic = ATOL < 0
         # A value is followed down to a fraction of its own peak, or of the smallest initial value.
-        depth = minimum(_E("DMAX", 1e-2), _E("DEPTH", 100) * RTOL)
+        depth = minimum(1e-2, 100 * RTOL)
         values = {
             self._of_peak: where(automatic, RTOL * depth, 0),
-            self._floor: where(automatic, RTOL * depth * _E("FLOOR", 1e-2) * self._scale, ATOL)
-            + 1e-300,
+            self._floor: where(automatic, RTOL * depth * 1e-3 * self._scale, ATOL) + 1e-300,
             self._rate_so_far: ZERO,
         }
         reset = ForEach(self._method.size, only_where(CHOSEN, {self._peak.each: 0}))
@@ -123,10 +117,10 @@ class Stepper:
     def _size(self) -> dict[Expr, Operand]:
         m = self._method
         room = STOP - m.t
-        first = _E("FIRST", 1) * rough_exp2(rough_log2(RTOL) * 0.2) / m.fastest_rate
+        first = 2 * rough_exp2(rough_log2(RTOL) * 0.2) / m.fastest_rate
         # One long implicit step is a direct solve, and a stable linear network has no other end.
         first = where(self._compartmental & _UNHURRIED, _DIRECT_FIRST / m.fastest_rate, first)
-        first = minimum(first, where(room < INFINITY, room / _E("ROOM", 16), INFINITY))
+        first = minimum(first, where(room < INFINITY, room / 16, INFINITY))
         first = maximum(where(first < INFINITY, first, 1), absolute(m.t) * 1e-13)
         h = where(self._next_h > 0, self._next_h, rough_exp2(floor(rough_log2(first))))
         if m.is_forced:  # a smooth pulse must not fall between two steps
@@ -176,7 +170,7 @@ class Stepper:
         error = rough_log2(self._error * mean) * 0.5
         # A stiff state can end a step exactly while its interpolant is poor. The interpolant's
         # last term is of fourth order; this extrapolates to the fifth.
-        bulge = rough_log2(self._bulge * mean) * 0.625 + rough_log2(RTOL) * 0.25 - _E("BULGE", 6)
+        bulge = rough_log2(self._bulge * mean) * 0.625 + rough_log2(RTOL) * 0.25 - 6
         error = where(self._interpolates, maximum(error, bulge), error)
         direct = self._compartmental & _UNHURRIED & ~self._outruns_growth()
         error = where(direct, -100, error)

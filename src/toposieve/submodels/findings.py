@@ -1,13 +1,15 @@
 """What a filter has found: the best point of each submodel tried, and the effort it took."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from toposieve.problem.evaluator import WITNESS_RTOL, Evaluator, Floats
 from toposieve.problem.space import Choices
+from toposieve.structure.equivalence import Equivalence
+from toposieve.submodels.projection import Projection
 
 Counts = NDArray[np.int64]
 
@@ -98,6 +100,12 @@ class Findings:
         for name in ("values", "cost", "chi2"):
             getattr(self, name)[rows[best]] = getattr(new, name)[best]
         return rows[best]
+
+
+def by_class(found: Findings, equivalence: Equivalence, projection: Projection) -> Findings:
+    """The same findings with whatever is irrelevant switched off, which changes no cost."""
+    choices = equivalence.classify(found.choices)[0]
+    return replace(found, choices=choices, values=projection.project(found.values, choices))
 
 
 def _keys(choices: Choices) -> list[bytes]:

@@ -34,8 +34,11 @@ class Rule:
         return f"{self.quantity} ≤ {self.shown(self.limit(best)):.6g}, {self.grounds}"
 
 
-def score_rule(threshold: float, quantity: str = "the score") -> Rule:
-    return Rule(0.0, threshold, quantity, "as given")
+def score_rule(threshold: Threshold) -> Rule:
+    kind, number = _parse(threshold)
+    if kind != "nllh":
+        raise InputError("a custom score needs a number as its threshold")
+    return Rule(0.0, number, "the score", "as given")
 
 
 def likelihood_rule(
@@ -48,7 +51,7 @@ def likelihood_rule(
         raise InputError("the problem has no measurements: add some, or give a custom score")
     kind, number = _parse(threshold)
     if kind == "nllh":
-        return score_rule(number, "nllh")
+        return Rule(0.0, number, "nllh", "as given")
     switchable = {name for hypothesis in space.hypotheses for name in hypothesis.off_values}
     noise = noise_of(study, switchable)
     if noise.is_estimated:

@@ -1,0 +1,1 @@
+"""The default filter: decides every class of submodels, or finds the minimal ones."""
