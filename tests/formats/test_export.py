@@ -1,11 +1,12 @@
 import math
+import shutil
 from importlib.resources import files
 
 import libsbml
 import numpy as np
 import pandas as pd
 import pytest
-from petab_files import write_problem
+from petab_files import DECAY, write_problem
 
 import toposieve
 from toposieve.api.exporting import write_submodel
@@ -98,6 +99,47 @@ def test_version_2_stays_version_2_and_its_tables_come_out_clean(tmp_path):
     assert_valid(path)
     expected = problem.score(pd.DataFrame({"dose": [0.5]})).nllh[0]
     assert toposieve.load(path).score().nllh[0] == pytest.approx(expected)
+
+
+@pytest.fixture(scope="module")
+def ligand_run(tmp_path_factory):
+    """A run whose inputs are gone."""
+    folder = tmp_path_factory.mktemp("ligand")
+    shutil.copytree(EXAMPLES / "ligand", folder / "inputs")
+    result = toposieve.load(folder / "inputs" / "problem.yaml").filter(folder / "run", workers=1)
+    shutil.rmtree(folder / "inputs")
+    return folder / "run", result.viable.set_index("kept")
+
+
+@pytest.mark.parametrize(("kept", "row"), [("k2, k1", "k1;k2"), (["k1", "k2"], "k1;k2"), ("", "")])
+def test_a_run_exports_its_witnesses(ligand_run, kept, row):
+    run, viable = ligand_run
+    path = toposieve.export(run, kept)
+    assert path.parents[1] == run / "export"
+    assert toposieve.load(path).score().chi2[0] == pytest.approx(viable.chi2[row], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kept", "cause"), [("k1", "no witness.*nearest viable one is --kept"), ("K1", "mean 'k1'")]
+)
+def test_other_submodels_are_refused(ligand_run, tmp_path, kept, cause):
+    with pytest.raises(toposieve.InputError, match=cause):
+        toposieve.export(ligand_run[0], kept, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_irrelevant_hypothesis_is_exported_as_asked(tmp_path):
+    root = write_problem(
+        tmp_path,
+        model=DECAY + "B -> ; loss * B; loss = 2",
+        hypotheses="parameterId|requires\nk|\nloss|k",
+    )
+    viable = toposieve.load(root).filter(tmp_path / "run", workers=1).viable
+    assert viable[["kept", "irrelevant"]].values.tolist() == [["k", "loss"]]
+    for kept, loss in [("k", 0), ("loss", 2)]:
+        submodel = toposieve.load(toposieve.export(tmp_path / "run", kept))
+        assert submodel.study.parameters[-1].nominal == loss
+        assert submodel.score().chi2[0] == pytest.approx(viable.chi2[0], abs=1e-4)
 
 
 def test_nothing_is_overwritten(tmp_path):
