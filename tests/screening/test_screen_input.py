@@ -50,6 +50,11 @@ def test_headings_in_any_case_and_other_columns(data, tmp_path, caplog):
     assert "'note'" in caplog.text
 
 
+def test_a_row_of_sums_is_left_out(data):
+    labelled = pd.concat([data, data.sum().to_frame("Total").T]).reset_index(names="sample")
+    assert screened(labelled).statistic == pytest.approx(screened(data).statistic)
+
+
 def test_zeros_and_blanks_are_left_out(data, caplog):
     expected = screened(data[4:]).statistic
     data.loc[:3, "signal"] = [0, -0.1, np.nan, 1e-17]

@@ -9,6 +9,7 @@ import pandas as pd
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.invariants import read_root_model
 from toposieve.formats.steady_states import spelling
+from toposieve.problem.editing import varying_names
 from toposieve.problem.study import Study
 from toposieve.report.screening import caveats
 from toposieve.structure.invariants.derivation import SECONDS
@@ -71,7 +72,8 @@ def elimination(
         observed, pooled = sorted(observed, key=ranked.index), False
     own = None
     if totals is not None:
-        own = [n for n in checked_names("--totals", totals, known) if n in study.network.initial]
+        constants = study.network.initial.keys() - varying_names(study.network)
+        own = [name for name in checked_names("--totals", totals, known) if name in constants]
     plan = Elimination(study, tuple(sorted(observed) if pooled else observed), pooled, own, budget)
     _ = plan.root  # raises the model's faults now, before any long work
     return plan

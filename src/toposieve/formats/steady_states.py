@@ -27,6 +27,8 @@ Noise = float | str | Mapping[str, float] | None
 _NEGLIGIBLE = 1e-9  # of a column's largest value: what a solver leaves in place of zero
 _DETECTABLE = 4  # standard deviations above zero
 _HIGHEST_CHECKED = 0.1
+_DEVIATION_HEADINGS = ("{}_sd", "{} sd", "{}.sd", "{}-sd", "sd_{}", "{}_std")
+_SUMMARY_LABELS = {"total", "totals", "sum", "mean", "average", "median", "sd", "stdev"}
 
 _log = logging.getLogger("toposieve")
 
@@ -45,6 +47,7 @@ def read_steady_states(
     table.require(*labels)
     names = _measured_columns(table, known, labels)
     values = table.numbers(names, math.nan)
+    values[_summary_rows(table, names)] = math.nan
     check_size(table.place, len(values), "rows")
     if replicates and (noise is not None or any(_deviations_of(n, table) for n in names)):
         raise InputError("--replicates estimates the noise: drop --noise and any _sd columns")
@@ -92,7 +95,8 @@ def in_own_names(data: SteadyStates, known: Collection[str]) -> SteadyStates:
 
 
 def _deviations_of(name: str, table: Table) -> str | None:
-    return spelling(f"{name}_sd", table.columns)
+    forms = (spelling(form.format(name), table.columns) for form in _DEVIATION_HEADINGS)
+    return next(filter(None, forms), None)
 
 
 def _measured_columns(table: Table, known: Collection[str], labels: list[str]) -> list[str]:
@@ -104,6 +108,16 @@ def _measured_columns(table: Table, known: Collection[str], labels: list[str]) -
     if others:
         _log.warning(f"{table.place}: left out, as no model has them: {', '.join(others)}")
     return names
+
+
+def _summary_rows(table: Table, names: list[str]) -> list[int]:
+    """A spreadsheet's row of sums or means lies on no invariant."""
+    first, found = table.columns[0], []
+    for index, row in enumerate([] if first in names else table.rows):
+        if row.text(first).lower().rstrip(":") in _SUMMARY_LABELS:
+            _log.warning(f"{row.place}: left out, as '{row.text(first)}' is no steady state")
+            found.append(index)
+    return found
 
 
 def _errors(table: Table, names: list[str], values: Floats, noise: Noise) -> Floats:

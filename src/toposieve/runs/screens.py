@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from time import monotonic
 from typing import Any
 
@@ -12,11 +13,13 @@ from toposieve.errors import InputError
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.network import Network
 from toposieve.problem.space import ON, Choices, ModelSpace
+from toposieve.runs.progress import progress_display
 from toposieve.runs.run import Run, digest
 from toposieve.runs.store import Store
 from toposieve.runs.threads import worker_count
 from toposieve.submodels.screening.examination import Examination, Outcome
 from toposieve.submodels.screening.verdict import REJECTED
+from toposieve.submodels.search import Progress
 
 _WORTH_PROCESSES = 32  # submodels
 
@@ -29,17 +32,18 @@ def examine_all(
 ) -> list[Outcome]:
     """The outcomes in order, as far as there was time. FLINT holds the GIL, hence processes."""
 
-    def in_time(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+    done: list[Outcome] = []
+    with ExitStack() as stack:
+        outcomes: Iterator[Outcome] = map(examination, submodels)
+        if worker_count(workers) > 1 and len(submodels) >= _WORTH_PROCESSES:
+            pool = ProcessPoolExecutor(worker_count(workers))
+            stack.callback(pool.shutdown, cancel_futures=True)
+            outcomes = pool.map(examination, submodels)
+        show = stack.enter_context(progress_display())
         while monotonic() < deadline and (outcome := next(outcomes, None)):
-            yield outcome
-
-    if worker_count(workers) == 1 or len(submodels) < _WORTH_PROCESSES:
-        return list(in_time(map(examination, submodels)))
-    pool = ProcessPoolExecutor(worker_count(workers))
-    try:
-        return list(in_time(pool.map(examination, submodels)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+            done.append(outcome)
+            show(Progress("Screening submodels", len(done), len(submodels)))
+    return done
 
 
 def record_screen(

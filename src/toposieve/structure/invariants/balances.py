@@ -129,11 +129,11 @@ class Balances:
         initial, species = self.network.initial, self.network.species
         signs = {n: sign_of_value(x.value) for n, x in initial.items() if x.op == "number"}
         signs |= self._known.signs
-        signs |= {name: min(signs[name], Sign.NONNEGATIVE) for name in self.variables & set(signs)}
+        others = (self.variables & signs.keys()).difference(self.totals)
+        signs |= {name: min(signs[name], Sign.NONNEGATIVE) for name in others}
         signs |= {name: Sign.ANY for event in self.network.events for name in event.assignments}
         signs |= dict.fromkeys(species, Sign.NONNEGATIVE)
         signs |= dict.fromkeys(species.keys() - self.flows - {*self._known.inputs}, Sign.POSITIVE)
-        signs |= dict.fromkeys(self.totals, Sign.POSITIVE)
         signs |= dict.fromkeys(self.observed, Sign.POSITIVE)
         doubtful = self.network.rates.keys() - self.network.species.keys() - set(self.observed)
         while lost := {name for name in doubtful if self._can_cross_zero(name, signs)}:
