@@ -11,7 +11,8 @@ from typing import Any
 
 import yaml
 
-from toposieve.errors import Faults, InputError, did_you_mean
+from toposieve.errors import Faults, InputError
+from toposieve.formats.hypotheses import with_parameter
 from toposieve.formats.tables import Row, read_table
 from toposieve.problem.space import Choices, Hypothesis, ModelSpace, Subspace
 from toposieve.problem.study import Parameter, Study
@@ -50,19 +51,21 @@ class Selection:
 
     def applied_to(self, study: Study) -> tuple[Study, ModelSpace]:
         """The root model, which estimates whatever any subspace does, and the model space."""
-        parameters = {parameter.id: parameter for parameter in study.parameters}
+        in_root: dict[str, Parameter] = {}
         places = {name: each.place for each in self.definitions[::-1] for name in each.options}
         columns = list(dict.fromkeys(name for each in self.definitions for name in each.options))
         faults, hypotheses, allowed = Faults(), [], []
         for name in columns:
             with faults.at(places[name]):
-                members = [_known(each, parameters) for each in self._members(name)]
+                for member in self._members(name):
+                    study = with_parameter(study, member)
+                members = [each for each in study.parameters if each.id in self._members(name)]
                 rows = [d.options.get(name) or _as_in_petab(members) for d in self.definitions]
                 hypothesis, choices = _hypothesis(name, members, rows)
                 hypotheses.append(hypothesis)
                 allowed.append(choices)
                 is_estimated = any(None in row for row in rows)
-                parameters |= {each.id: _in_root(each, is_estimated) for each in members}
+                in_root |= {each.id: _in_root(each, is_estimated) for each in members}
         owned = [member for name in columns for member in self._members(name)]
         for member in sorted({each for each in owned if owned.count(each) > 1}):
             faults.add(str(self.files[0]), f"two columns set '{member}' (see metaparameters)")
@@ -71,7 +74,9 @@ class Selection:
             Subspace(each.id, tuple(choices[row] for choices in allowed))
             for row, each in enumerate(self.definitions)
         ]
-        root = replace(study, parameters=tuple(parameters.values()))
+        root = replace(
+            study, parameters=tuple(in_root.get(each.id, each) for each in study.parameters)
+        )
         return root, ModelSpace(tuple(hypotheses), tuple(subspaces))
 
     def write_model(
@@ -142,7 +147,8 @@ def read_selection(path: Path, document: Mapping[str, Any]) -> Selection:
         seen.add(each.id)
     faults.raise_any()
 
-    if ignored := [key for key in map(str, document) if key not in _READ_KEYS]:
+    ignored = [key for key in map(str, document) if key not in _READ_KEYS]
+    if ignored and (ignored, document.get("method")) != (["method"], "brute_force"):
         logging.getLogger("toposieve").info(
             "%s: the whole model space is searched, from no starting model; ignoring %s",
             *(path, ", ".join(ignored)),
@@ -184,12 +190,6 @@ def _options(row: Row, column: str) -> tuple[Option, ...]:
             raise InputError(f"in {column}, '{text}' is neither a number nor 'estimate'")
         options.append(value)
     return tuple(options)
-
-
-def _known(name: str, parameters: Mapping[str, Parameter]) -> Parameter:
-    if name in parameters:
-        return parameters[name]
-    raise InputError(f"'{name}' is not in the parameter table{did_you_mean(name, parameters)}")
 
 
 def _as_in_petab(members: Sequence[Parameter]) -> tuple[Option, ...]:

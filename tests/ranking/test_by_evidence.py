@@ -1,0 +1,185 @@
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+from drawn_problems import drawn, miscalibration, template, with_odds
+from petab_files import write_problem
+from scipy import stats
+from scipy.special import logsumexp
+
+import toposieve
+from toposieve.errors import InputError
+from toposieve.runs import workers
+from toposieve.submodels.ranking import replicate
+
+EXAMPLES = files("toposieve") / "examples"
+QUICK = {"effort": 0.1, "vary_bounds": False, "workers": 1}
+
+
+def grid(low, high, count=600):
+    return low + (high - low) * (np.arange(count) + 0.5) / count
+
+
+def log_mean(logs):
+    return logsumexp(logs) - np.log(np.size(logs))
+
+
+@pytest.fixture(scope="module")
+def ligand():
+    return toposieve.load(EXAMPLES / "ligand/problem.yaml")
+
+
+@pytest.fixture(scope="module")
+def ligand_by_quadrature():
+    def log_evidence(k1, k2):
+        reporter = k2 + 10 * np.exp(-100 * k1) / (1 - k1)
+        return log_mean(stats.norm.logpdf(10, reporter, 0.5))
+
+    k1, k2 = np.exp(grid(*np.log([0.0117, 0.027]))), np.exp(grid(*np.log([1.3, 11.7])))
+    points = {"": (0, 0), "k1": (k1, 0), "k2": (0, k2), "k1;k2": (k1[:, None], k2)}
+    return pd.Series({kept: log_evidence(*each) for kept, each in points.items()})
+
+
+def test_ligand_agrees_with_quadrature(ligand, ligand_by_quadrature):
+    table = toposieve.rank(ligand, vary_bounds=False, workers=1).ranking.set_index("kept")
+    exact = ligand_by_quadrature[table.index]
+    assert list(table.index) == ["", "k1;k2", "k2"]
+    assert (abs(table["log_evidence"] - exact) < [0.02, 0.1, 0.3]).all()
+    assert (abs(table["log_evidence"] - exact) < 4 * table["log_evidence_error"]).all()
+    assert table["probability"].to_numpy() == pytest.approx(
+        np.exp(exact - logsumexp(exact)), abs=0.01
+    )
+
+
+def test_separate_evidences_agree_with_quadrature_by_both_routes(ligand, ligand_by_quadrature):
+    table = toposieve.evidence(ligand, ["k1,k2", "k1", ""], by_volume=True, effort=0.1, workers=1)
+    exact = ligand_by_quadrature[table["kept"]].to_numpy()
+    assert table["log_evidence"].to_numpy() == pytest.approx(exact, abs=0.05)
+    viable = table.iloc[[0, 2]]
+    whole = viable["by_volume"] - np.log(viable["viable_share"])
+    assert whole.to_numpy() == pytest.approx(exact[[0, 2]], abs=0.05)
+    assert table["by_volume"][1] == -np.inf
+
+
+def test_waves_agree_with_the_closed_form_under_three_widths_of_bounds():
+    exact = pd.read_csv(EXAMPLES / "waves/exact.tsv", sep="\t", keep_default_na=False)
+    result = toposieve.rank(toposieve.load(EXAMPLES / "waves/problem.yaml"), effort=0.4, workers=1)
+    found = result.ranking.set_index("kept")["log_evidence"]
+    assert found[exact["kept"][:10]].to_numpy() == pytest.approx(
+        exact["log_evidence"][:10], abs=0.2
+    )
+    kept = exact["kept"].str.get_dummies(";")[result.support["hypothesisId"]].to_numpy()
+    for column, width in {"probability": 1, "narrower": 0.5, "wider": 2}.items():
+        weights = exact["probability"].to_numpy() / width ** kept.sum(axis=1)
+        assert result.support[column].to_numpy() == pytest.approx(
+            weights @ kept / weights.sum(), abs=0.03
+        )
+    flipped = result.support.loc[result.support["flips"], "hypothesisId"]
+    assert "k10" in set(flipped) and not {"k1", "k3", "k7"} & set(flipped)
+    assert "k10 goes from" in result.summary and "uniform on lin scale (10)" in result.summary
+    samples = result.samples
+    assert samples["weight"] @ (samples["k9"] != 0) == pytest.approx(
+        exact["probability"] @ kept[:, 8], abs=0.05
+    )
+
+
+@pytest.fixture(scope="module")
+def ridge(tmp_path_factory):
+    """a + b·c is measured: a bent ridge, with declared priors, a requirement and an off value of 1."""
+    path = write_problem(
+        tmp_path_factory.mktemp("ridge"),
+        model="A' = a + b * c; A = 0; a = 1; b = 1; c = 1",
+        hypotheses="parameterId|offValue|prior|requires\nb|0|0.4|\nc|1|0.7|b",
+        parameter="""parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate|\
+objectivePriorType|objectivePriorParameters
+            a|log10|0.01|10|1|1|parameterScaleNormal|-0.5;0.5
+            b|log10|0.1|4|1|1|uniform|0.1;4
+            c|lin|0|3|1|1|laplace|1;0.5""",
+    )
+    a, b, c = 10 ** grid(-2, 1, 300), grid(0.1, 4, 150), grid(0, 3, 100)
+    of_a, of_c = stats.norm.pdf(np.log10(a), -0.5, 0.5), stats.laplace.pdf(c, 1, 0.5)
+
+    def evidence(rest):
+        return stats.norm.pdf(1.5, np.add.outer(rest, a), 0.1) @ of_a / of_a.sum()
+
+    with_c = evidence(np.outer(b, c)).mean(axis=0) @ of_c / of_c.sum()
+    exact = pd.Series({"": evidence(0), "b": evidence(b).mean(), "b;c": with_c})
+    return toposieve.load(path), exact, pd.Series({"": 0.6, "b": 0.4 * 0.3, "b;c": 0.4 * 0.7})
+
+
+@pytest.mark.parametrize("jumps", [True, False])
+def test_priors_of_both_kinds_are_honoured_with_or_without_jumps(ridge, jumps, monkeypatch):
+    problem, evidence, prior = ridge
+    if not jumps:  # as in many dimensions, where they fail and the local moves do all the work
+        monkeypatch.setattr(replicate, "_JUMP_RATES", (1,) * replicate.STEPS_PER_SWEEP)
+        monkeypatch.setattr(replicate.Mover, "jump", lambda _: (np.zeros(1),) * 3)
+    table = (
+        toposieve.rank(problem, **QUICK | {"effort": 0.25})
+        .ranking.set_index("kept")
+        .loc[prior.index]
+    )
+    expected = evidence * prior / (evidence @ prior)
+    assert table["probability"].to_numpy() == pytest.approx(expected, abs=0.025)
+    assert table["log_evidence"].to_numpy() == pytest.approx(np.log(evidence), abs=0.15)
+
+
+def test_probabilities_are_calibrated_and_biased_ones_would_not_be(tmp_path):
+    empty, rng, said, truth = template(tmp_path), np.random.default_rng(1), [], []
+    for seed in range(12):
+        problem, on = drawn(empty, rng)
+        said.append(
+            toposieve.rank(problem, **QUICK | {"effort": 0.02}, seed=seed).support["probability"]
+        )
+        truth.append(on)
+    said, truth = np.array(said), np.array(truth)
+    assert abs(miscalibration(said, truth)).max() < 2.5
+    assert abs(miscalibration(with_odds(said, 20), truth)).max() > 2.5
+
+
+@pytest.mark.parametrize("by", ["evidence", "aic"])
+def test_neither_interruptions_nor_workers_change_the_result(ligand, by, tmp_path, monkeypatch):
+    whole = toposieve.rank(ligand, **QUICK, by=by)
+    run, rounds = workers.Threads.run, iter(range(1000))
+
+    def interrupted(self, tasks, deadline):
+        if next(rounds) % 3 == 2:
+            raise workers.OutOfTime
+        return run(self, tasks, deadline)
+
+    monkeypatch.setattr(workers.Threads, "run", interrupted)
+    attempts = [toposieve.rank(ligand, tmp_path, **QUICK | {"workers": 2}, by=by)]
+    while not attempts[-1].complete:
+        assert "the same command carries on" in attempts[-1].summary
+        attempts.append(toposieve.rank(ligand, tmp_path, **QUICK | {"workers": 2}, by=by))
+    assert len(attempts) > 1
+    pd.testing.assert_frame_equal(attempts[-1].ranking, whole.ranking)
+
+
+def test_no_time_gives_no_answer_and_says_so(ligand, tmp_path):
+    result = toposieve.rank(ligand, tmp_path, time_limit=0)
+    assert result.ranking.empty and "before there was any ranking" in result.summary
+    assert (tmp_path / "support.tsv").read_text() == "hypothesisId\tprobability\terror\n"
+
+
+def test_failed_simulations_are_counted_and_carry_no_evidence(tmp_path):
+    path = write_problem(
+        tmp_path,
+        model="A' = sqrt(k) + b; A = 0; k = 1; b = 1",
+        hypotheses="parameterId\nb",
+        parameter="parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate\nk|lin|-4|4|1|1",
+    )
+    result = toposieve.rank(toposieve.load(path), **QUICK)
+    exact = [
+        log_mean(stats.norm.logpdf(1.5, np.sqrt(grid(0, 4)) + b, 0.1)) - np.log(2) for b in (0, 1)
+    ]
+    assert result.ranking["log_evidence"].to_numpy() == pytest.approx(exact, abs=0.15)
+    assert "simulations failed" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"by": "aicx"}, "did you mean"), ({"effort": 0}, "effort must")]
+)
+def test_bad_options_are_refused(ligand, options, message):
+    with pytest.raises(InputError, match=message):
+        toposieve.rank(ligand, **options)
