@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from toposieve.cli.options import RunFolder, Seed, Workers
+
+
+def command(
+    run: RunFolder,
+    candidates: Annotated[
+        Path | None,
+        Option(
+            metavar="TABLE",
+            help="Columns observable, condition, time and, if you like, noise.",
+            show_default="the existing conditions and observables on a time grid",
+        ),
+    ] = None,
+    best: Annotated[
+        int | None, Option(min=1, metavar="N", help="Pick N that tell the most together.")
+    ] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    time_limit: Annotated[
+        float | None, Option(min=0, metavar="SECONDS", help="Weigh no more candidates after this.")
+    ] = None,
+) -> None:
+    """Rank possible measurements by what they would tell about the structure."""
+    from toposieve.api.suggesting import suggest
+    from toposieve.formats.tables import format_table
+
+    table = suggest(run, candidates, best=best, seed=seed, workers=workers, time_limit=time_limit)
+    print(format_table(table), end="")

@@ -1,0 +1,123 @@
+"""Measurements that could be made next: a user's table of them, or a grid."""
+
+import copy
+import math
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from toposieve.errors import InputError
+from toposieve.formats.problems import ProblemFiles, read_candidates
+from toposieve.formats.tables import Row, Table, read_table
+
+_CONDITION = {1: "simulationConditionId", 2: "experimentId"}
+_BEFORE = "preequilibrationConditionId"
+DESIGN_COLUMNS = ["observableId", _BEFORE, *_CONDITION.values(), "time"]
+_PLACEHOLDERS = ("observableParameters", "noiseParameters")
+_SPELLINGS = {
+    "observableId": ("observable",),
+    "condition": (*_CONDITION.values(), "conditionId", "experiment"),
+    _BEFORE: ("preequilibration",),
+    "time": (),
+    "noise": ("sd", "sigma", "expectedNoise", "expected_noise"),
+    **dict.fromkeys(_PLACEHOLDERS, ()),
+}
+_MOST_CANDIDATES = 10_000
+_GRID_SIZE = 1500
+_MOST_STEPS = 20
+
+
+def read_planned(problem: ProblemFiles, path: Path) -> ProblemFiles:
+    """The problem with the candidates as its measurements. Blanks follow the existing data."""
+    table = read_table(path, expected=[x for k, more in _SPELLINGS.items() for x in (k, *more)])
+    headings = {name: _heading(table, name) for name in _SPELLINGS}
+    table.require(headings["observableId"], headings["time"])
+    if not 0 < len(table.rows) <= _MOST_CANDIDATES:
+        raise InputError(f"{table.place}: there must be 1 to {_MOST_CANDIDATES:,} candidates")
+    habits = _Habits(problem)
+    if len(habits.before) > 1:
+        table.require(headings["condition"])
+    filled = copy.copy(table)
+    filled.header = filled.columns = [habits.condition if x == "condition" else x for x in headings]
+    filled.positions = {name: index for index, name in enumerate(filled.columns)}
+    filled.rows = []
+    for row in table.rows:
+        cells = {name: row.text(heading) for name, heading in headings.items()}
+        habits.fill(cells, row, sets_before=headings[_BEFORE] in table.positions)
+        filled.rows.append(Row(filled, row.line, list(cells.values())))
+    return read_candidates(problem, filled)
+
+
+def time_grid(problem: ProblemFiles) -> pd.DataFrame:
+    """Each measured observable under each condition, at times up to the last one measured."""
+    study = problem.study
+    names = [x for x in (_BEFORE, *_CONDITION.values()) if x in problem.measurement_table]
+    designs = problem.measurement_table[names].to_dict("records")
+    design = {each.experiment: designs[index] for index, each in enumerate(study.measurements)}
+    pairs = dict.fromkeys((each.observable, each.experiment) for each in study.measurements)
+    observables = dict.fromkeys(name for name, _ in pairs)
+    if len(observables) * len(design) <= _GRID_SIZE // 3:
+        pairs = {(name, experiment): None for name in observables for experiment in design}
+    measured: dict[str, set[float]] = defaultdict(set)
+    for each in study.measurements:
+        measured[each.experiment].add(each.time)
+    steps = min(max(_GRID_SIZE // len(pairs) - 4, 1), _MOST_STEPS)
+    times = {
+        each.id: _times(
+            next(p.start for p in each.periods if p.start > -math.inf), measured[each.id], steps
+        )
+        for each in study.experiments
+    }
+    return pd.DataFrame(
+        {"observableId": name, **design[experiment], "time": time}
+        for name, experiment in pairs
+        for time in times[experiment]
+    )
+
+
+def _times(start: float, measured: set[float], steps: int) -> list[float]:
+    span = max(measured - {math.inf}, default=start) - start
+    early = [0.1, 0.25, 0.5] if steps > 1 else []
+    delays = [float(f"{span * k / steps:.2g}") for k in (*early, *range(steps))]
+    finite = {start + delay for delay in [*delays, span]} if measured != {math.inf} else set()
+    return sorted(finite | (measured & {math.inf}))
+
+
+def _heading(table: Table, name: str) -> str:
+    found = [each for each in (name, *_SPELLINGS[name]) if each in table.positions]
+    if len(found) > 1:
+        raise InputError(f"{table.place}: '{found[0]}' and '{found[1]}' mean the same; keep one")
+    return found[0] if found else name
+
+
+class _Habits:
+    """How each condition was prepared, and each observable read, in the existing data."""
+
+    def __init__(self, problem: ProblemFiles) -> None:
+        self.condition = _CONDITION[problem.index.version]
+        self.before: dict[str, set[str]] = defaultdict(set)
+        self._rows: dict[tuple[str, ...], list[dict]] = defaultdict(list)
+        rows = problem.measurement_table.to_dict("records")
+        for index in np.argsort([each.noise.value for each in problem.study.measurements]):
+            row = rows[index]
+            self.before[row[self.condition]].add(row.get(_BEFORE, ""))
+            self._rows[row["observableId"],].append(row)
+            self._rows[row["observableId"], row[self.condition]].append(row)
+
+    def fill(self, cells: dict[str, str], row: Row, sets_before: bool) -> None:
+        if not cells["condition"] and len(self.before) == 1:
+            (cells["condition"],) = self.before
+        if not sets_before:
+            usual = self.before.get(cells["condition"]) or set().union(*self.before.values())
+            if len(usual) > 1:
+                raise InputError(
+                    f"{row.place}: '{cells['condition']}' could follow several "
+                    f"pre-equilibrations; add a column {_BEFORE}"
+                )
+            cells[_BEFORE] = min(usual, default="")
+        name = cells["observableId"]
+        if alike := self._rows.get((name, cells["condition"])) or self._rows.get((name,)):
+            for column in _PLACEHOLDERS:  # from the row with the median noise
+                cells[column] = cells[column] or alike[len(alike) // 2].get(column, "")

@@ -1,0 +1,1 @@
+"""Figures as SVG that stands alone: no style sheet, script or font file."""
