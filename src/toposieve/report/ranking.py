@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtr, chdtrc
 
-from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import Choices, ModelSpace
 from toposieve.problem.study import Parameter
 from toposieve.report.headline import LIKELY, UNLIKELY
@@ -25,11 +24,10 @@ _SURPRISE = 0.001  # a χ² this improbable is remarked on
 class Fit:
     """The best fit of the leading submodel."""
 
-    values: Floats
+    estimates: Mapping[str, float]
     nllh: float
     chi2: float
     points: int
-    parameters: int
     noise_is_known: bool
 
 
@@ -76,7 +74,7 @@ def support_table(outcome: Outcome) -> pd.DataFrame:
         table["flips"] = np.any(
             [_flips(standing, each) for each in outcome.bounds.values()], axis=0
         )
-    return table
+    return table.round(9)
 
 
 def _flips(given: Standing, other: Standing) -> np.ndarray:
@@ -124,7 +122,7 @@ def _verdicts(outcome: Outcome) -> str:
 
 def _fit(outcome: Outcome) -> str:
     fit, support = outcome.fit, outcome.standing.support
-    per_point, freedom = fit.chi2 / fit.points, fit.points - fit.parameters
+    per_point, freedom = fit.chi2 / fit.points, fit.points - len(fit.estimates)
     text = f"The leader's best fit has χ² {per_point:.3g} per data point"
     if not fit.noise_is_known:
         text += " (noise is estimated or not normal, so this is no test of the fit)."
@@ -182,9 +180,8 @@ def _errors(outcome: Outcome) -> str:
             "Few replicates found the best region, so the errors are unreliable. Raise --effort."
         )
     # No sample is expected to reach the optimum: each dimension costs about half a unit.
-    if (
-        outcome.by == "evidence"
-        and outcome.best_known < standing.best_seen - 10 - outcome.fit.parameters
+    if outcome.by == "evidence" and outcome.best_known < standing.best_seen - 10 - len(
+        outcome.fit.estimates
     ):
         texts.append(
             f"The sampler's best nllh is {standing.best_seen:.1f}, but the filter found "

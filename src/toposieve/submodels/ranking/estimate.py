@@ -78,7 +78,7 @@ def mean_and_error(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def _log_evidence(replicates: Sequence[Replicate]) -> tuple[float, float]:
     if jumps_work(replicates):
-        logs = np.array([bridge(each.of_posterior, each.of_proposal) for each in replicates])
+        logs = np.array([bridge(*each.ratios) for each in replicates])
     else:
         logs = np.array([each.log_evidence for each in replicates])
     return pooled(logs)

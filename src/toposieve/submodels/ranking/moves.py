@@ -105,7 +105,7 @@ class Mover:
         same_class = (proposal.patterns == chains.patterns).all(axis=1)
         return self._decide(proposal, log_ratio, known=same_class)
 
-    def jump(self) -> tuple[Mask, Floats, Floats]:
+    def jump(self) -> tuple[Mask, Floats]:
         """Draw a whole new point near any anchor. This links modes, and measures the evidence.
 
         Also returns log(likelihood × prior / proposal density) for the chains and the draws.
@@ -117,7 +117,7 @@ class Mover:
         here, there = self._shape.log_excess(chains), self._shape.log_excess(proposal)
         of_chains = -chains.cost - here
         moved = self._decide(proposal, np.where(allowed, here - there, -np.inf), slack=np.inf)
-        return moved, of_chains, -proposal.cost - there
+        return moved, np.stack([of_chains, -proposal.cost - there])
 
     def _nearest_anchors(self, columns: Indices, midpoints: Floats) -> Indices:
         """Chosen by what is the same on the way back: the submodel and the step's midpoint."""

@@ -4,7 +4,6 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from toposieve.parameters.effort import Counting
 from toposieve.parameters.evidence import next_power, resample, shares
@@ -32,7 +31,7 @@ STEPS_PER_SWEEP = len(_SWEEP)
 
 _WARM = 0.02
 _FIRST_DRAWS = 16  # per chain, of which one that can be simulated is enough
-_NEW_ANCHORS, _MOST_ANCHORS = 8, 40
+_NEW_ANCHORS, _MOST_ANCHORS, _ANCHOR_NUMBERS = 8, 40, 75_000
 _LOOSEST_RTOL = 1e-2
 _SOLVER_NOISE = 0.1  # the most that is tolerated in the tempered log-likelihood
 _BRIDGE_DRAWS = 4096
@@ -67,8 +66,7 @@ class Replicate:
     is_measured: bool = True  # whether it began at the prior, so that `log_evidence` is its own
     rtol: float = _LOOSEST_RTOL
     jump_rate: float = 0.0
-    of_posterior: Floats = field(default_factory=lambda: np.zeros(0))  # for the bridge estimate
-    of_proposal: Floats = field(default_factory=lambda: np.zeros(0))
+    ratios: Floats = field(default_factory=lambda: np.zeros((2, 0)))  # see `Mover.jump`
     best_cost: float = np.inf
     evaluations: int = 0  # in the latest task
     failed_solves: int = 0
@@ -92,9 +90,8 @@ def start(
     counting = Counting(evaluator)
     for count in (size, _FIRST_DRAWS * size):
         drawn = joint.draw(count, rng)
-        if (
-            replicate := _scored(joint, drawn, size, rng, counting)
-        ) and replicate.log_evidence > -1:
+        replicate = _scored(joint, drawn, size, rng, counting)
+        if replicate and replicate.log_evidence > np.log(0.5):  # most could be simulated
             break
     return replicate
 
@@ -142,13 +139,8 @@ def anneal(
         if shape is None or replicate.power > 2 * shape.power:
             _control_accuracy(replicate, joint, counting, rng)
             shape = Shape(joint, _renewed_anchors(replicate, joint, counting, rng), replicate.power)
-        _sweep(
-            replicate,
-            Mover(counting, replicate.rtol, replicate.tuning, 0.15, rng),
-            shape,
-            sweep,
-            _Trace(),
-        )
+        mover = Mover(counting, replicate.rtol, replicate.tuning, 0.15, rng)
+        _sweep(replicate, mover, shape, sweep, _Trace())
     return _charged(replicate, counting)
 
 
@@ -169,20 +161,14 @@ def sample(
         _sweep(replicate, mover, shape, sweep, trace)
     if is_counted:
         replicate.tally = replicate.tally.plus(np.array(trace.patterns))
-        of_posterior, of_proposal = zip(*trace.jumps, strict=True)
-        replicate.of_posterior = np.concatenate([*of_posterior, replicate.of_posterior])[
-            :_BRIDGE_DRAWS
-        ]
-        replicate.of_proposal = np.concatenate([*of_proposal, replicate.of_proposal])[
-            :_BRIDGE_DRAWS
-        ]
+        replicate.ratios = np.hstack([*trace.ratios, replicate.ratios])[:, :_BRIDGE_DRAWS]
     return _charged(replicate, counting)
 
 
 @dataclass
 class _Trace:
     patterns: list[Choices] = field(default_factory=list)
-    jumps: list[tuple[Floats, Floats]] = field(default_factory=list)  # for the bridge estimate
+    ratios: list[Floats] = field(default_factory=list)
 
 
 def _sweep(replicate: Replicate, mover: Mover, shape: Shape, index: int, trace: _Trace) -> None:
@@ -192,9 +178,9 @@ def _sweep(replicate: Replicate, mover: Mover, shape: Shape, index: int, trace: 
     for step, move in enumerate(_SWEEP):
         # The better jumps work, the more steps they take over; one is always tried.
         if replicate.jump_rate > _JUMP_RATES[step] or (index, step) == (0, 0):
-            moved, of_posterior, of_proposal = mover.jump()
+            moved, ratios = mover.jump()
             replicate.jump_rate += 0.3 * (float(moved.mean()) - replicate.jump_rate)
-            trace.jumps.append((of_posterior, of_proposal))
+            trace.ratios.append(ratios)
         elif move is Mover.switch and has_structure:
             mover.switch()
         elif len(shape.joint.columns):
@@ -234,10 +220,7 @@ def _control_accuracy(
         values = joint.values(chains.unit, chains.patterns)
         cost = evaluator(values, rtol=tighter).cost
         errors = replicate.power * (chains.cost - cost)
-        if (
-            not np.isfinite(cost).any()
-            or np.quantile(np.abs(errors), 0.8, method="lower") < _SOLVER_NOISE
-        ):
+        if np.mean(abs(errors) < _SOLVER_NOISE) >= 0.8 or not np.isfinite(cost).any():
             return
         chains.cost, replicate.rtol = cost, tighter
         _reweight(replicate, errors, rng)
@@ -246,11 +229,10 @@ def _control_accuracy(
 def _renewed_anchors(
     replicate: Replicate, joint: Joint, evaluator: Evaluator, rng: np.random.Generator
 ) -> Anchors:
-    rows: NDArray[np.intp] = rng.choice(len(replicate.chains), _NEW_ANCHORS, replace=False)
+    rows = rng.choice(len(replicate.chains), _NEW_ANCHORS, replace=False)
     new = anchors_at(joint, replicate.chains[rows], replicate.rtol, evaluator)
-    replicate.anchors = (
-        joined([new, replicate.anchors])[:_MOST_ANCHORS] if replicate.anchors else new
-    )
+    most = int(np.clip(_ANCHOR_NUMBERS // (1 + new.axes[0].size), _NEW_ANCHORS, _MOST_ANCHORS))
+    replicate.anchors = joined([new, replicate.anchors])[:most] if replicate.anchors else new
     return replicate.anchors
 
 
