@@ -19,7 +19,7 @@ CASES = [
     ("shell", shells(20), 200_000),
     ("tangent shells", shells(20, 2), 200_000),
     ("five bent bands", bananas(40, 5), 100_000),
-    ("thin rotated ellipsoid", ellipsoid(40), 2_500_000),
+    ("thin rotated ellipsoid", ellipsoid(40), 1_500_000),
 ]
 
 print("| Region | d | Evaluations | Sampler | Worst deviation | Stated error | Within 2 errors |")

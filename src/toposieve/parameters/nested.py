@@ -11,21 +11,13 @@ from toposieve.problem.evaluator import Floats
 
 _SURVIVORS = 0.3
 _MOST_KINSHIP = 0.25
-_VARIANCE_OF_HASTE = 0.1
 
 
 def descend(
-    region: Region,
-    unit: Floats,
-    cost: Floats,
-    size: int,
-    unhurried: float,
-    until: float,
-    rng: np.random.Generator,
+    region: Region, unit: Floats, cost: Floats, size: int, until: float, rng: np.random.Generator
 ) -> tuple[list[Team], Estimate]:
     """Start two teams of `size` at the best of some uniform draws from the box.
 
-    After `unhurried` evaluations, reaching the region matters more than mixing well on the way.
     No teams come back if the slope ends, or `until` evaluations are spent, above the limit.
     """
     ceiling = max(np.sort(cost)[2 * size - 1], region.limit)
@@ -48,8 +40,7 @@ def descend(
             variance -= np.log1p(-_kinship(teams))
             _found_families(teams)
         for team, other in (teams, teams[::-1]):
-            team.scatter(other, ceiling, unhurried)
-        variance += _VARIANCE_OF_HASTE * (region.spent > unhurried)
+            team.scatter(other, ceiling, until)
     # Teams that ended in different valleys disagree. Small ones may both miss the widest.
     variance = max(variance - np.log1p(-_kinship(teams)), np.var(logs))
     error = np.sqrt(variance) if size >= region.dimension else np.inf

@@ -18,11 +18,11 @@ from toposieve.problem.evaluator import Evaluator, Floats, Mask
 
 FEWEST_EVALUATIONS = 1000
 
-_PILOT, _UNHURRIED, _DESCENT, _TRIAL = 0.03, 0.5, 0.85, 0.02  # shares of the budget
+_PILOT, _DESCENT, _TRIAL = 0.03, 0.6, 0.02  # shares of the budget
 _LARGE = 0.02  # a region that fills this share of the box needs no walkers
 _PROMISING = 0.02  # share of viable draws from a mixture
 _FEWEST_WALKERS = 15
-_TURNS = 6
+_ROUNDS, _MOVES_PER_TURN = (3, 60), 6  # a round is a turn for each team
 
 
 def volume(
@@ -49,9 +49,7 @@ def volume(
 
     size = min(evaluations // (120 * region.dimension), 200 + 10 * region.dimension)
     size = max(size, _FEWEST_WALKERS)
-    teams, first = descend(
-        region, pilot, cost, size, _UNHURRIED * evaluations, _DESCENT * evaluations, rng
-    )
+    teams, first = descend(region, pilot, cost, size, _DESCENT * evaluations, rng)
     price = (region.spent - len(pilot)) / size if teams else np.inf
     if not (teams := teams or _teams_at(points, region, size, rng)):
         return region.volume(Estimate(-np.inf, np.inf), pilot[:0], cost[:0])
@@ -67,8 +65,10 @@ def _refined(
     rng: np.random.Generator,
 ) -> Volume:
     """Spend the rest of the budget in the best way. A descent takes `price` for each walker."""
-    _even_out(teams, region, (until - region.spent) / 10)
-    memory = _even_out(teams, region, (until - region.spent) / 6)
+    # Walkers that start from given points have the whole region still to discover.
+    share = (0.12 if np.isfinite(price) else 0.4) * (until - region.spent)
+    _even_out(teams, region, share)
+    memory = _even_out(teams, region, share)
     size = int(min(0.6 * (until - region.spent) / price, until / 50))
     noise = np.sqrt(-first.log / max(size, 1))  # the error to expect from another descent
     if size < _FEWEST_WALKERS or (
@@ -102,19 +102,20 @@ def _descend_again(
     region: Region, size: int, until: int, rng: np.random.Generator
 ) -> tuple[list[Team], Estimate]:
     pilot = rng.random((max((until - region.spent) // 6, 2 * size), region.dimension))
-    return descend(region, pilot, region.cost(pilot, np.inf), size, until, 1.1 * until, rng)
+    return descend(region, pilot, region.cost(pilot, np.inf), size, 1.1 * until, rng)
 
 
 def _even_out(teams: Sequence[Team], region: Region, evaluations: float) -> float:
     """Let the teams walk, and return how much they remember of where they were: 0 for nothing."""
     before = np.concatenate([team.unit for team in teams])
-    for turn in range(_TURNS if evaluations > 0 else 0):
-        teams[turn % 2].walk(teams[1 - turn % 2], region.limit, evaluations / _TURNS)
+    turns = 2 * int(np.clip(evaluations / (_MOVES_PER_TURN * len(before)), *_ROUNDS))
+    for turn in range(turns if evaluations > 0 else 0):
+        teams[turn % 2].walk(teams[1 - turn % 2], region.limit, evaluations / turns)
     after = np.concatenate([team.unit for team in teams])
     before, after = before - before.mean(axis=0), after - after.mean(axis=0)
     scale = np.linalg.norm(before, axis=0) * np.linalg.norm(after, axis=0)
     correlation = np.divide((before * after).sum(0), scale, np.ones_like(scale), where=scale > 0)
-    return float(np.linalg.norm(correlation[correlation > 3.5 / np.sqrt(len(before))]))
+    return float(np.linalg.norm(correlation[correlation > 3.5 / np.sqrt(len(before))] ** 2))
 
 
 def _mixture_fits(

@@ -83,7 +83,8 @@ def sample(
         found.append(carried if len(rows) else witness)
 
     effort, free = pairs.findings(evaluator, limit), projection.free(pairs.candidates)
-    few = np.array([afresh or len(each.cost) < options.fewest for each in found]) & free.any(axis=1)
+    movable = free.sum(axis=1) > 0
+    few = np.array([afresh or len(each.cost) < options.fewest for each in found]) & movable
     if few.any():
         rows, tally = np.flatnonzero(few), Counting(evaluator)
         starts = [found[row].values for row in rows]
@@ -103,7 +104,7 @@ def sample(
         effort.failed_solves[few] += _shared(tally.failed_solves, len(rows))
     return [
         Sampled(each, _thinned(each.values, options.most if estimates else 1, rng), bool(anew))
-        for each, anew, estimates in zip(found, few, free.any(axis=1), strict=True)
+        for each, anew, estimates in zip(found, few, movable, strict=True)
     ], effort
 
 
