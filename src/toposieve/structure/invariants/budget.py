@@ -19,9 +19,13 @@ class Budget:
         self._deadline = time.thread_time() + 2 * seconds
         self.has_refused = False
 
+    @property
+    def is_spent(self) -> bool:
+        return self._left < 0 or time.thread_time() > self._deadline
+
     def charge(self, work: float) -> None:
         """Pay for a step before taking it."""
         self._left -= _OVERHEAD + (work if work <= _LARGEST_STEP else 0)
-        if work > _LARGEST_STEP or self._left < 0 or time.thread_time() > self._deadline:
+        if work > _LARGEST_STEP or self.is_spent:
             self.has_refused = True
             raise TooLarge

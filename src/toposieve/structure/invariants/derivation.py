@@ -10,7 +10,7 @@ from toposieve.structure.invariants.balances import Balances
 from toposieve.structure.invariants.budget import Budget, TooLarge
 from toposieve.structure.invariants.groebner import eliminating, groebner_basis, lexicographic
 from toposieve.structure.invariants.invariant import Invariant
-from toposieve.structure.invariants.positivity import ZeroPatterns
+from toposieve.structure.invariants.positivity import ZeroPatterns, Zeros
 from toposieve.structure.invariants.resultants import (
     low_degree_invariants,
     substituted,
@@ -54,20 +54,11 @@ def derive(
     except TooLarge:
         return Derivation(is_complete=False)
     ring = system.ring
-    patterns = ZeroPatterns(
-        system, {name: (root or balances).flows[name] for name in balances.pooled}
-    )
-    seen = frozenset(ring.observed)
-    needed = [
-        ring.names[i] for i in ring.observed if patterns.can_be_zero(frozenset([i]), frozenset())
-    ]
-    if not patterns.can_be_zero(frozenset(), seen):
-        return Derivation((Invariant.of(ring.one, ring),), tuple(needed))
-    for index in ring.hidden:
-        is_open = ring.signs[index] == Sign.NONNEGATIVE
-        if is_open and not patterns.can_be_zero(frozenset([index]), seen):
-            ring.signs[index] = Sign.POSITIVE
-    found, is_complete = _eliminated(system, seconds)
+    flows = {name: (root or balances).flows[name] for name in balances.pooled}
+    patterns = ZeroPatterns(system, flows, Budget(seconds / 4))
+    is_possible = _mark_positive(ring, patterns)
+    needed = [ring.names[i] for i in ring.observed if patterns.can_be_zero(Zeros([i]), Zeros())]
+    found, is_complete = _eliminated(system, seconds) if is_possible else ([ring.one], True)
     small = [each for each in found if len(each) <= _MOST_TERMS]
     is_complete &= len(small) == len(found)
     found = [ring.one] if ring.one in small else _arranged(small, ring, pooled, Budget(seconds / 4))
@@ -96,6 +87,15 @@ def supplied(formulas: Sequence[Expr], balances: Balances) -> Derivation:
     return Derivation(invariants, constants=len(constants))
 
 
+def _mark_positive(ring: Ring, patterns: ZeroPatterns) -> bool:
+    """Record which hidden variables are positive if the observed ones are. Can these all be?"""
+    seen = Zeros(ring.observed)
+    for index in ring.hidden:
+        if ring.signs[index] == Sign.NONNEGATIVE and not patterns.can_be_zero(Zeros([index]), seen):
+            ring.signs[index] = Sign.POSITIVE
+    return patterns.can_be_zero(Zeros(), seen)
+
+
 def _eliminated(system: System, seconds: float) -> tuple[list[Polynomial], bool]:
     ring, budget = system.ring, Budget(seconds / 2)
     equations = []
@@ -103,7 +103,7 @@ def _eliminated(system: System, seconds: float) -> tuple[list[Polynomial], bool]
         with suppress(TooLarge):
             equations += [] if each.is_zero() else [ring.stripped(each, budget)]
     equations = without_intermediates(equations, ring, budget)
-    is_whole = not budget.has_refused
+    is_whole = not (budget.has_refused or budget.is_spent)
     found = low_degree_invariants(equations, ring, budget)
     budget = Budget(seconds / 4)
     try:

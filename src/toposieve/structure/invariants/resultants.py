@@ -78,6 +78,8 @@ def _eliminate(
 ) -> list[Polynomial]:
     equations = [_Equation(each, ring) for each in polynomials]
     while options := [(p, i) for i, e in enumerate(equations) for p in e.pivots if admits(p)]:
+        if budget.is_spent:  # to forget equations is always safe
+            return [each.polynomial for each in equations if not any(map(admits, each.pivots))]
         pivot, position = min(options)
         if lumps:
             equations = _lumped(equations, equations[position], pivot.variable, ring)

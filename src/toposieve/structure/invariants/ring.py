@@ -19,7 +19,7 @@ Polynomial = Any  # flint.fmpz_mpoly
 Monomial = tuple[int, ...]  # exponents of the variables
 Split = dict[Monomial, Polynomial]  # each monomial's coefficient, a polynomial in the constants
 
-_FACTORING_COST = 5  # per term and name
+_FACTORING_COST = 10  # per term and name
 
 
 @dataclass

@@ -12,6 +12,7 @@ truth gives a valid test. H keeps the terms in bounds where high noise flattens 
 import math
 from collections.abc import Iterator
 from functools import cache
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from toposieve.problem.steady_states import SteadyStates
 from toposieve.structure.invariants.invariant import Invariant
 
 _REWEIGHTINGS = 10
+_DAMPINGS = (1.0, 0.3, 0.0)  # the starts take these in turn
 _MOST_STEPS = 40
 _SETTLED = 1e-4  # relative gain of a step
 _FINEST = 1e-6  # an exact column's noise, relative to the level; it keeps variances above zero
@@ -65,19 +67,7 @@ class Misfit:
     """`best` is the least S so far, for a noise level of 1. `lower` carries the search on."""
 
     def __init__(self, invariant: Invariant, data: SteadyStates, same_units: bool) -> None:
-        logs = np.log(data.values)
-        centre = logs.mean(axis=0)  # from here on, nothing depends on the units of a column
-        self._y = monomials(invariant, logs - centre)
-        errors = np.maximum(data.errors / data.level, _FINEST)
-        self._exponents, self._errors = (
-            _with_products(invariant.exponents),
-            _with_products(errors),
-        )
-        self._orders = _orders(errors.shape[1])
-        self._rays = invariant.sign_rays
-        if same_units:
-            self._rays = invariant.rays * monomials(invariant, centre[None])
-        self._search = self._descents(invariant.sign_rays)
+        self._search = _Objective(invariant, data, same_units).descents(invariant.sign_rays)
         self.best = math.inf
 
     def lower(self, enough: float, starts: float = math.inf) -> None:
@@ -91,22 +81,41 @@ class Misfit:
             else:
                 self.best = min(self.best, misfit)
 
-    def _descents(self, axes: Floats) -> Iterator[float | None]:
-        """Each start insists on other terms being present: first all of known sign, then each."""
+
+class _Objective:
+    def __init__(self, invariant: Invariant, data: SteadyStates, same_units: bool) -> None:
+        logs = np.log(data.values)
+        centre = logs.mean(axis=0)  # from here on, nothing depends on the units of a column
+        self._y = monomials(invariant, logs - centre)
+        errors = np.maximum(data.errors / data.level, _FINEST)
+        self._exponents, self._errors = (
+            _with_products(invariant.exponents),
+            _with_products(errors),
+        )
+        self._orders = _orders(errors.shape[1])
+        self._rays = invariant.sign_rays
+        if same_units:
+            self._rays = invariant.rays * monomials(invariant, centre[None])
+
+    def descents(self, axes: Floats) -> Iterator[float | None]:
+        """Each start insists on other terms being present: first all of known sign, then each.
+
+        Yields S after each step, and None after each descent.
+        """
         if self._y.shape[1] == 1:  # a product of positive values is never zero
             return
         y = self._y / np.linalg.norm(self._y, axis=1, keepdims=True)
-        for normal in [axes.sum(axis=0) * np.linalg.norm(y, axis=0), *axes]:
+        normals = [axes.sum(axis=0) * np.linalg.norm(y, axis=0), *axes]
+        for normal, damping in zip(normals, cycle(_DAMPINGS)):
             b = self._least(y, normal)
             if b is not None:
-                yield from self._descent(self._at(b))
+                yield from self._descent(self._at(b), damping)
             yield None
 
-    def _descent(self, point: _Point) -> Iterator[float]:
+    def _descent(self, point: _Point, damping: float) -> Iterator[float]:
         yield point.misfit
         for _ in range(_REWEIGHTINGS):  # these may go uphill, and so out of shallow minima
-            b = self._least(self._y / point.deviation[:, None], self._slopes(point).mean(axis=0))
-            before, point = point, point if b is None else self._at(b)
+            before, point = point, self._reweighted(point, damping)
             yield point.misfit
             if math.isclose(point.misfit, before.misfit, rel_tol=0.01):
                 break
@@ -115,6 +124,14 @@ class Misfit:
             yield point.misfit
             if point.misfit >= (1 - _SETTLED) * before.misfit:
                 return
+
+    def _reweighted(self, point: _Point, damping: float) -> _Point:
+        """Damping keeps the few rows whose gradient is nearly flat from trapping the search."""
+        sizes = self._y @ np.abs(point.b) + 1e-150
+        deviation = np.hypot(point.deviation, damping * np.median(point.deviation / sizes) * sizes)
+        normal = (point.deviation / deviation) ** 2 @ self._slopes(point) / len(sizes)
+        b = self._least(self._y / deviation[:, None], normal)
+        return point if b is None else self._at(b)
 
     def _gauss_newton(self, point: _Point) -> _Point:
         slopes = self._slopes(point)
