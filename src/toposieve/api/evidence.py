@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toposieve.api.exporting import _choices
+from toposieve.api.exporting import named_choices
 from toposieve.api.problem import Problem
 from toposieve.api.ranking import check_effort
 from toposieve.api.running import space_of, workers_for
@@ -45,7 +45,7 @@ def evidence(
     space = space_of(problem)
     check_effort(effort)
     wanted = [
-        _choices(space, each) for each in ([submodels] if isinstance(submodels, str) else submodels)
+        named_choices(space, each) for each in ([submodels] if isinstance(submodels, str) else submodels)
     ]
     if outside := [";".join(space.labels(each)) for each in wanted if not space.contains(each)]:
         raise InputError(*(f"the submodel '{name}' is not in the model space" for name in outside))

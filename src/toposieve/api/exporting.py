@@ -34,7 +34,7 @@ def export(run: Path | str, kept: str | Iterable[str], out: Path | str | None = 
     the run's. Returns the PEtab YAML file.
     """
     with Store(Path(run)) as store, stored_problem(store) as problem:
-        choices = _choices(space_of(problem), kept)
+        choices = named_choices(space_of(problem), kept)
         values = _witness(store, problem, choices)
         numbered = (Path(run) / "export" / f"submodel_{number}" for number in count(1))
         folder = Path(out) if out else next(each for each in numbered if not each.exists())
@@ -55,7 +55,8 @@ def write_submodel(problem: Problem, choices: Choices, values: Floats, out: Path
     return out / "problem.yaml"
 
 
-def _choices(space: ModelSpace, kept: str | Iterable[str]) -> Choices:
+def named_choices(space: ModelSpace, kept: str | Iterable[str]) -> Choices:
+    """The submodel that keeps these hypotheses, and what they require."""
     options = {}
     for index, each in enumerate(space.hypotheses):
         for choice in range(ON, 2 + len(each.other_values)):

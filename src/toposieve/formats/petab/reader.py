@@ -154,7 +154,8 @@ def _measure(
         else Timetables(tables["condition"], tables["experiment"], scope, faults)
     )
     observables = Observables(tables["observable"], scope, faults)
-    experiments, measurements = {}, []
+    experiments: dict[str, Experiment] = {}
+    measurements: list[Measurement | None] = []
     for table in tables["measurement"]:
         with faults.at():
             table.require(*(() if planned else ("measurement",)))
