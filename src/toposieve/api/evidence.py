@@ -45,7 +45,8 @@ def evidence(
     space = space_of(problem)
     check_effort(effort)
     wanted = [
-        named_choices(space, each) for each in ([submodels] if isinstance(submodels, str) else submodels)
+        named_choices(space, each)
+        for each in ([submodels] if isinstance(submodels, str) else submodels)
     ]
     if outside := [";".join(space.labels(each)) for each in wanted if not space.contains(each)]:
         raise InputError(*(f"the submodel '{name}' is not in the model space" for name in outside))
