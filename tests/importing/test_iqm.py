@@ -238,3 +238,12 @@ def test_the_parameter_table_gives_bounds_and_hypotheses(tmp_path):
 def test_what_cannot_be_imported_is_refused_by_name(tmp_path, files, cause):
     with pytest.raises(InputError, match=cause):
         drafted(tmp_path, {"m.txt": FILLING, **files})
+
+
+def test_a_topofilter_project_filters_to_its_closed_form(tmp_path):
+    toposieve.load(drafted(tmp_path, topofilter_project())).filter(tmp_path / "run", workers=1)
+    viable = pd.read_csv(tmp_path / "run" / "viable.tsv", sep="\t")
+    assert set(viable["kept"]) == {"u;k", "u;k;leak"}
+    for row in viable.itertuples():
+        misfits = [level(t, 5, row.u, row.k + row.leak) - level(t, 5) for t in range(9)]
+        assert row.chi2 == approx(np.sum(np.square(misfits)) / 0.02**2, abs=1e-2)
