@@ -156,7 +156,7 @@ class AmiciCourses:
         from amici.importers.sbml import SbmlImporter
         from amici.sim import sundials
 
-        logging.getLogger("amici").setLevel(logging.CRITICAL)
+        logging.getLogger("amici.sim.sundials._swig_wrappers").disabled = True
         folder = Path(cache) / job.name
         if not list(folder.glob("*/*.so")):
             SbmlImporter(str(job.model)).sbml2amici(

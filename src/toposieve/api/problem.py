@@ -45,14 +45,22 @@ class Problem:
 
     def evaluator_on(self, device: str) -> Evaluator:
         if device not in self._evaluators:
-            self._evaluators[device] = self.builder()(device_named(device))
+            self._evaluators[device] = self.builder(for_search=False)(device_named(device))
         return self._evaluators[device]
 
-    def builder(self, misfit_only: bool = False) -> Callable[[Device], Evaluator]:
+    def builder(
+        self, misfit_only: bool = False, for_search: bool = True
+    ) -> Callable[[Device], Evaluator]:
         """Makes the evaluator on a device, here or on a cluster's worker."""
         hypotheses = self.space.hypotheses if self.space else ()
         unbounded = [n for h in hypotheses for n, off in h.off_values.items() if off == math.inf]
-        return partial(compile_study, self.study, unbounded=unbounded, misfit_only=misfit_only)
+        return partial(
+            compile_study,
+            self.study,
+            unbounded=unbounded,
+            misfit_only=misfit_only,
+            for_search=for_search,
+        )
 
     def score(
         self,

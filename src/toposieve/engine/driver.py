@@ -82,6 +82,7 @@ def _take_row(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch, row: 
     w[Slot.ROW.value, lane] = row
     w[Slot.RTOL.value, lane] = batch.rtol
     w[Slot.ATOL.value, lane] = batch.atol
+    w[Slot.PATIENCE.value, lane] = plan.patience
     w[Slot.ACTIVE.value, lane] = w[Slot.ATTEND.value, lane] = 1
     w[Slot.SEGMENT.value, lane] = -1
     w[Slot.WAKE.value, lane] = math.nan

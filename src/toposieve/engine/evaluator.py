@@ -23,13 +23,17 @@ def compile_study(
     device: Device | None = None,
     unbounded: Collection[str] = (),
     misfit_only: bool = False,
+    for_search: bool = False,
 ) -> "Likelihood":
     """`unbounded` names parameters that will be set to inf, to spare a second compilation.
 
     With `misfit_only` the cost is χ²/2, or the absolute residuals for Laplace noise, and no more.
+    `for_search` fails steady states that take absurdly long, which a fit would otherwise exploit.
     """
     return Likelihood(
-        study, partial(CompiledLikelihood, study, device or Processor(), misfit_only), unbounded
+        study,
+        partial(CompiledLikelihood, study, device or Processor(), misfit_only, for_search),
+        unbounded,
     )
 
 

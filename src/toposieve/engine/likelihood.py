@@ -17,6 +17,7 @@ from toposieve.problem.expression import TIME, ZERO, Expr, add, apply
 from toposieve.problem.study import Study
 from toposieve.structure.noise import normalising_term
 
+_PATIENCE = 1e6  # for a steady state, in lengths of the longest period
 _LOG_FACTORS = {"lin": 0.0, "log": 1.0, "log10": 1 / math.log(10)}
 
 
@@ -29,7 +30,12 @@ def study_legs(study: Study) -> list[schedule.Leg]:
 
 class CompiledLikelihood:
     def __init__(
-        self, study: Study, device: Device, misfit_only: bool, unbounded: Collection[str]
+        self,
+        study: Study,
+        device: Device,
+        misfit_only: bool,
+        for_search: bool,
+        unbounded: Collection[str],
     ) -> None:
         legs, self._data = study_legs(study), study.measurements
         names = schedule.changed_names(legs)
@@ -67,6 +73,9 @@ class CompiledLikelihood:
             points.append(np.array(rows, tables.POINT))
         table = np.array(records, tables.RECORD)
         self.plan = schedule.make_plan(program, names, legs, changes, points, table, True)
+        if for_search:
+            longest = max((leg.end - leg.begin for leg in legs if leg.end < math.inf), default=0)
+            self.plan = self.plan._replace(patience=float(_PATIENCE * longest))
         self.run = device.load(program)
 
     def _simultaneous(self, legs: Sequence[schedule.Leg]) -> list[list[list[int]]]:

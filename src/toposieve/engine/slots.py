@@ -13,6 +13,7 @@ class Slot(IntEnum):
     ZERO = auto()
     RTOL = auto()
     ATOL = auto()  # negative: follow the size of the solution
+    PATIENCE = auto()  # how long a steady state may take to arrive
     ACTIVE = auto()  # the lane has a job
     CHOSEN = auto()  # the next kernel is for this lane
     NOW = auto()  # the end of the last step

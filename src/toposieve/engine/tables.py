@@ -1,5 +1,6 @@
 """The tables that tell the driver what to do for each parameter vector."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,7 @@ class Plan(NamedTuple):
     first_flag: int
     flag_count: int
     is_scored: bool
+    patience: float = math.inf
 
 
 class Batch(NamedTuple):

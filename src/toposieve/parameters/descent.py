@@ -9,14 +9,12 @@ from numpy.typing import NDArray
 from toposieve.parameters.box import Box
 from toposieve.parameters.damped_step import damped_steps
 from toposieve.problem.evaluator import Evaluator, Floats, Mask, Scores
-import os
-
-
-def _E(n, d):
-    return float(os.environ.get(n, d))
-
 
 Rows = NDArray[np.intp]
+
+_TRIALS = 6
+_ROUGHER_SLOPES, _ROUGHEST_RTOL = 30, 1e-2  # a direction needs less accuracy than a cost
+_FIRST_DAMPING = 3  # times the sum of squares, which keeps a first step to a fraction of the box
 
 
 class Descent(ABC):
@@ -69,7 +67,9 @@ class LevenbergMarquardt(Descent):
 
     def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
         free, columns = self._free[rows], self._columns[rows]
-        model = self._evaluator.slopes(self.values[rows], free, rtol=self._rtol * _E("LOOSE", 30))
+        model = self._evaluator.slopes(
+            self.values[rows], free, rtol=min(self._rtol * _ROUGHER_SLOPES, _ROUGHEST_RTOL)
+        )
         self.evaluations[rows] += 1 + free.sum(axis=1)
         slopes = model.jacobian.transpose(0, 2, 1)[np.arange(len(rows))[:, None], columns]
         slopes *= self._box.widths[columns][:, :, None]
@@ -77,9 +77,9 @@ class LevenbergMarquardt(Descent):
         if model.is_plain:
             residuals = self._evaluator(self.values[rows], rtol=self._rtol, details=True).residuals
         untried = np.isnan(self._damping[rows])
-        self._damping[rows[untried]] = _E("LAM", 10) * (residuals[untried] ** 2).sum(axis=1) + 1e-6
+        self._damping[rows[untried]] = _FIRST_DAMPING * (residuals[untried] ** 2).sum(axis=1) + 1e-6
 
-        trials = int(_E("TRIALS", 8)) if model.is_plain else 4
+        trials = _TRIALS if model.is_plain else 4
         for _ in range(trials):
             unit = self._unit[rows]
             position = np.take_along_axis(unit, columns, axis=1)
@@ -91,16 +91,16 @@ class LevenbergMarquardt(Descent):
             scores, better = self._try(rows, unit, details=model.is_plain)
             kept = (before - self.cost[rows]) / np.maximum(promised, 1e-300)
             change = np.where(
-                kept > _E("GOOD", 0.5),
-                _E("DOWN", 1 / 3),
-                np.where(better, 1, _E("UP", 2) if model.is_plain else 5),
+                kept > 0.5,
+                1 / 3,
+                np.where(better, 1, 2 if model.is_plain else 5),
             )
             self._damping[rows] = np.clip(self._damping[rows] * change, 1e-9, 1e30)
             goes_on = promised > 1e-7
             if model.is_plain:
                 assert scores.residuals is not None
                 surprise = scores.residuals - expected
-                sane = scores.cost - before < _E("SANE", 10) * promised
+                sane = scores.cost - before < 10 * promised
                 surprise[~sane] = 0
                 self._damping[rows[~sane]] *= 2
                 direction = steps / ((steps**2).sum(axis=1, keepdims=True) + 1e-300)

@@ -22,6 +22,7 @@ class Status(IntEnum):
     TOO_MANY_STEPS = 4
     NO_STEADY_STATE = 5
     ENDLESS_EVENTS = 6
+    TOO_SLOW = 7
 
     @property
     def reason(self) -> str:
@@ -36,6 +37,7 @@ _REASONS = {
     Status.TOO_MANY_STEPS: "too many steps (a fast oscillation, or a switch that chatters)",
     Status.NO_STEADY_STATE: "no steady state (the system oscillates or grows without bound)",
     Status.ENDLESS_EVENTS: "events trigger each other without end",
+    Status.TOO_SLOW: "still drifting long after any experiment could have waited for a steady state",
 }
 
 

@@ -70,11 +70,7 @@ class CompleteMap:
             parts = np.array_split(leaders, min(len(leaders), 4))
             return [partial(shop.polish, state.findings.take(part)) for part in parts]
         rows, is_sweep = self._next_rows()
-        effort = Effort(int(_E("SP", 2)), patience=_E("SPAT", 10))
-        if is_sweep:
-            effort = Effort(
-                int(_E("WP", 1)), int(_E("WS", 1)), int(_E("WR", 1)), patience=_E("WPAT", 20)
-            )
+        effort = _SWEEPS[(state.sweep - 1) % len(_SWEEPS)] if is_sweep else _AFTER_NEWS
         tasks = []
         # Few rows are still cut into several tasks, so that every core has work.
         count = max(-(-len(rows) // self._batch), min(len(rows) // 8, 4), min(len(rows), 1))
@@ -84,7 +80,8 @@ class CompleteMap:
                 random_stream(self._survey.seed, _STREAM, state.rounds, index),
             )
             donors = self._donors(part, is_sweep, rng)
-            tasks.append(partial(shop.repair, state.findings.choices[part], donors, effort, rng))
+            efforts = self._efforts(part, effort if not is_sweep else effort, shop.limit)
+            tasks.append(partial(shop.repair, state.findings.choices[part], donors, efforts, rng))
         return tasks
 
     def absorb(self, results: Sequence[Findings]) -> None:
