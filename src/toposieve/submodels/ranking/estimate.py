@@ -81,4 +81,4 @@ def _log_evidence(replicates: Sequence[Replicate]) -> tuple[float, float]:
         logs = np.array([bridge(*each.ratios) for each in replicates])
     else:
         logs = np.array([each.log_evidence for each in replicates])
-    return pooled(logs)
+    return pooled(logs + [each.solver_bias for each in replicates])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from toposieve.parameters.evidence import shares
 from toposieve.parameters.region import folded
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
 from toposieve.submodels.ranking.anchors import Shape
@@ -12,6 +13,7 @@ from toposieve.submodels.ranking.space_prior import Indices, pick
 
 _ACCEPTANCE = 0.25
 _FLIPS = np.array([0, 0.65, 0.25, 0.07, 0.03])  # odds of turning so many switches at once
+_POOL = 8  # jumps for each chain, in a leap
 _NEAR = 0.08  # of an anchor to a coordinate, in the unit cube
 
 
@@ -110,14 +112,35 @@ class Mover:
 
         Also returns log(likelihood × prior / proposal density) for the chains and the draws.
         """
-        chains, joint = self._chains, self._joint
-        proposal = joint.chains(*self._shape.draw(len(chains), self._rng))
-        allowed = np.isfinite(joint.priors.log_density(proposal.unit).sum(axis=1))
-        allowed &= np.isfinite(joint.space_prior.log_probability(proposal.switches))
-        here, there = self._shape.log_excess(chains), self._shape.log_excess(proposal)
-        of_chains = -chains.cost - here
-        moved = self._decide(proposal, np.where(allowed, here - there, -np.inf), slack=np.inf)
-        return moved, np.stack([of_chains, -proposal.cost - there])
+        chains = self._chains
+        proposal, there = self._drawn(len(chains))
+        here = self._shape.log_excess(chains)
+        ratios = -np.stack([chains.cost + here, proposal.cost + there])
+        moved = proposal.cost < self._limit(here - there)
+        chains.take_over(proposal, moved)
+        return moved, ratios
+
+    def leap(self) -> None:
+        """Each chain chooses between staying and many jumps, by importance.
+
+        So a far better mode that only one anchor knows is settled at once.
+        """
+        chains = self._chains
+        pool, there = self._drawn(_POOL * len(chains))
+        of_pool = -self._power * pool.cost - there
+        if (total := np.logaddexp.reduce(of_pool)) > -np.inf:
+            of_chains = -self._power * chains.cost - self._shape.log_excess(chains)
+            chosen = pool[self._rng.choice(len(pool), len(chains), p=shares(of_pool))]
+            chains.take_over(chosen, total - of_chains > self._rng.logistic(size=len(chains)))
+
+    def _drawn(self, count: int) -> tuple[Chains, Floats]:
+        """Scored draws from the anchors' mixture, and its log density over the prior's."""
+        joint = self._joint
+        drawn = joint.chains(*self._shape.draw(count, self._rng))
+        log_prior = joint.priors.log_density(drawn.unit).sum(axis=1)
+        log_prior += joint.space_prior.log_probability(drawn.switches)
+        self._score(drawn, np.isfinite(log_prior), np.full(count, np.inf))
+        return drawn, self._shape.log_excess(drawn)
 
     def _nearest_anchors(self, columns: Indices, midpoints: Floats) -> Indices:
         """Chosen by what is the same on the way back: the submodel and the step's midpoint."""
@@ -134,21 +157,21 @@ class Mover:
         log_ratio = (log_density(proposal.unit) - log_density(self._chains.unit)).sum(axis=1)
         return self._decide(proposal, log_ratio, known=~proposal.active.any(axis=1))
 
-    def _decide(
-        self,
-        proposal: Chains,
-        log_ratio: Floats,
-        known: Mask | np.bool = np.False_,
-        slack: float = 0,
-    ) -> Mask:
-        """The threshold is drawn first, so that a hopeless solve can stop early."""
-        chains = self._chains
-        limit = chains.cost + (log_ratio + self._rng.exponential(size=len(chains))) / self._power
-        proposal.cost = np.where(known, chains.cost, np.inf)
-        if len(rows := np.flatnonzero((limit > -np.inf) & ~known)):
-            values = self._joint.values(proposal.unit[rows], proposal.patterns[rows])
-            scores = self._evaluator(values, limit=limit[rows] + slack, rtol=self._rtol)
-            proposal.cost[rows] = scores.cost
+    def _decide(self, proposal: Chains, log_ratio: Floats, known: Mask | np.bool) -> Mask:
+        """`known` marks the proposals that leave the cost as it is."""
+        limit = self._limit(log_ratio)
+        proposal.cost = np.where(known, self._chains.cost, np.inf)
+        self._score(proposal, (limit > -np.inf) & ~known, limit)
         moved = proposal.cost < limit
-        chains.take_over(proposal, moved)
+        self._chains.take_over(proposal, moved)
         return moved
+
+    def _limit(self, log_ratio: Floats) -> Floats:
+        """The highest cost that is accepted. Drawn first, it lets a hopeless solve stop early."""
+        luck = self._rng.exponential(size=len(log_ratio))
+        return self._chains.cost + (log_ratio + luck) / self._power
+
+    def _score(self, proposal: Chains, rows: Mask, limit: Floats) -> None:
+        if rows.any():
+            values = self._joint.values(proposal.unit[rows], proposal.patterns[rows])
+            proposal.cost[rows] = self._evaluator(values, limit=limit[rows], rtol=self._rtol).cost

@@ -118,6 +118,8 @@ class PosteriorSearch:
             )
         if not state.annealed and all(each.power == 1 for each in state.replicates):
             state.annealed = state.round
+        elif state.annealed and state.round == state.annealed + 2:
+            state.anchors = None  # the chains may have leapt to another mode: take new ones
         elif state.annealed and state.round >= self._settled + max(2, 0.1 * state.planned):
             self._take_stock()
         state.round += 1
@@ -131,7 +133,7 @@ class PosteriorSearch:
     @property
     def _settled(self) -> int:
         """The last round whose visits do not count."""
-        return self.state.annealed + 2 + int(0.02 * self.state.planned)
+        return self.state.annealed + 4 + int(0.02 * self.state.planned)
 
     def _schedule(self) -> Schedule:
         sweeps = self.state.planned * self._sweeps

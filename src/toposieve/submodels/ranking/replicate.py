@@ -65,6 +65,7 @@ class Replicate:
     power: float = 0.0
     is_measured: bool = True  # whether it began at the prior, so that `log_evidence` is its own
     rtol: float = _LOOSEST_RTOL
+    solver_bias: float = 0.0  # how much too high the cost typically is at `rtol`
     jump_rate: float = 0.0
     ratios: Floats = field(default_factory=lambda: np.zeros((2, 0)))  # see `Mover.jump`
     best_cost: float = np.inf
@@ -136,7 +137,7 @@ def anneal(
         # Chains that were moved into other bounds first find their way back to the ridge.
         if replicate.power < 1 and (replicate.is_measured or before.anchors):
             _raise_power(replicate, schedule, rng)
-        if shape is None or replicate.power > 2 * shape.power:
+        if shape is None or shape.power < replicate.power >= min(2 * shape.power, 1):
             _control_accuracy(replicate, joint, counting, rng)
             shape = Shape(joint, _renewed_anchors(replicate, joint, counting, rng), replicate.power)
         mover = Mover(counting, replicate.rtol, replicate.tuning, 0.15, rng)
@@ -157,6 +158,9 @@ def sample(
     replicate, counting = deepcopy(before), Counting(evaluator)
     mover = Mover(counting, replicate.rtol, replicate.tuning, 0.0 if is_counted else 0.1, rng)
     shape, trace = Shape(joint, anchors, 1.0), _Trace()
+    if not is_counted:
+        mover.aim(replicate.chains, shape, 1.0)
+        mover.leap()
     for sweep in range(sweeps):
         _sweep(replicate, mover, shape, sweep, trace)
     if is_counted:
@@ -220,9 +224,12 @@ def _control_accuracy(
         values = joint.values(chains.unit, chains.patterns)
         cost = evaluator(values, rtol=tighter).cost
         errors = replicate.power * (chains.cost - cost)
-        if np.mean(abs(errors) < _SOLVER_NOISE) >= 0.8 or not np.isfinite(cost).any():
+        if (is_small := abs(errors) < _SOLVER_NOISE).mean() >= 0.8:
+            replicate.solver_bias = float(errors[is_small].mean() / replicate.power)
             return
-        chains.cost, replicate.rtol = cost, tighter
+        if not np.isfinite(cost).any():
+            return
+        chains.cost, replicate.rtol, replicate.solver_bias = cost, tighter, 0.0
         _reweight(replicate, errors, rng)
 
 
