@@ -31,4 +31,5 @@ class SampleFiles:
             "cost": np.concatenate([each.cost for each in samples]),
         }
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_table(pd.DataFrame(about).join(table, lsuffix="_"), self.folder / f"{number:06}.tsv")
+        table = pd.concat([pd.DataFrame(about), table], axis=1)
+        write_table(table, self.folder / f"{number:06}.tsv")
