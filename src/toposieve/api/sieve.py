@@ -23,7 +23,7 @@ from toposieve.submodels.viability import Threshold, likelihood_rule, score_rule
 
 MOST_CLASSES = 2**18
 _MOST_SUBMODELS = 2**22  # worth sorting into classes
-_WORK_PER_TASK, _BATCH_RANGE = 400_000, (2, 64)
+_WORK_PER_TASK, _BATCH_RANGE = 700_000, (4, 128)
 
 
 class Sieve:
@@ -67,7 +67,7 @@ class Sieve:
 
     @property
     def batch(self) -> int:
-        """Classes to a task, so that one takes a fraction of a second whatever the model's size."""
+        """Fits to a task, so that one takes a fraction of a second whatever the model's size."""
         study = self.study
         solve = (len(study.network.species) + 5) * (len(study.experiments) + 1)
         return int(np.clip(_WORK_PER_TASK // (solve * (len(study.parameters) + 1)), *_BATCH_RANGE))

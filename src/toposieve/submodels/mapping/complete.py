@@ -3,6 +3,7 @@
 Nothing is inferred from a neighbour's failure, since viability is not monotone.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import OFF, ON, Choices
 from toposieve.structure.equivalence import Equivalence
 from toposieve.submodels.findings import Findings
-from toposieve.submodels.mapping.repair import Effort, _E
+from toposieve.submodels.mapping.repair import Effort, Start
 from toposieve.submodels.mapping.survey import Survey
 from toposieve.submodels.search import Progress, Task, random_stream
 
@@ -22,9 +23,11 @@ Rows = NDArray[np.intp]
 
 _TASKS_PER_ROUND, _STREAM = 32, 103
 _DONORS_NEARBY, _DONORS_FROM_AFAR = 8, 12
-_LEAST_SWEEPS, _MOST_SWEEPS = 2, 12
-_CLASSES_PER_EXTRA_SWEEP = 2000  # small spaces can afford the most sweeps
-_DRIED_UP = 0.005  # share of a sweep's failures overturned
+_MOST_SWEEPS = 12
+_DRIED_UP = 0.003  # share of a sweep's failures overturned
+_FITS_AFTER_NEWS = 2
+_FITS_PER_SWEEP, _MOST_FITS_EACH = 2000, 12  # a small space can afford more for each class
+_NEAR_MISS_BONUS = 3
 _POLISHED = 16
 
 
@@ -70,18 +73,16 @@ class CompleteMap:
             parts = np.array_split(leaders, min(len(leaders), 4))
             return [partial(shop.polish, state.findings.take(part)) for part in parts]
         rows, is_sweep = self._next_rows()
-        effort = _SWEEPS[(state.sweep - 1) % len(_SWEEPS)] if is_sweep else _AFTER_NEWS
-        tasks = []
         # Few rows are still cut into several tasks, so that every core has work.
-        count = max(-(-len(rows) // self._batch), min(len(rows) // 8, 4), min(len(rows), 1))
-        for index in range(count):
-            part, rng = (
-                rows[index::count],
-                random_stream(self._survey.seed, _STREAM, state.rounds, index),
-            )
+        fits = self._fits(rows, is_sweep)
+        count = max(-(-int(fits.sum()) // self._batch), min(len(rows) // 8, 4))
+        starts = np.roll(list(Start), 1 - state.sweep) if is_sweep else [Start.PROJECTED]
+        tasks = []
+        for index in range(count := min(max(count, 1), len(rows))):
+            rng = random_stream(self._survey.seed, _STREAM, state.rounds, index)
+            part, effort = rows[index::count], Effort(tuple(starts), fits[index::count])
             donors = self._donors(part, is_sweep, rng)
-            efforts = self._efforts(part, effort if not is_sweep else effort, shop.limit)
-            tasks.append(partial(shop.repair, state.findings.choices[part], donors, efforts, rng))
+            tasks.append(partial(shop.repair, state.findings.choices[part], donors, effort, rng))
         return tasks
 
     def absorb(self, results: Sequence[Findings]) -> None:
@@ -127,27 +128,34 @@ class CompleteMap:
         )
         unswept = failures[state.sweeps[failures] < state.sweep]
         # A handful waits for company, which also spares it a retry for every single neighbour.
-        if news.sum() >= min(len(unswept), most) / _E("WAIT", 8) and news.any():
-            rows = failures[news]
-            return rows[np.argsort(state.tried[rows], kind="stable")[:most]], False
-        return unswept[np.argsort(state.findings.cost[unswept], kind="stable")[:most]], True
+        is_sweep = not news.any() or news.sum() < min(len(unswept), most) / 16
+        rows = unswept if is_sweep else failures[news]
+        rows = rows[
+            np.argsort((state.findings.cost if is_sweep else state.tried)[rows], kind="stable")
+        ]
+        return rows[: np.searchsorted(np.cumsum(self._fits(rows, is_sweep)), most) + 1], is_sweep
+
+    def _fits(self, rows: Rows, is_sweep: bool) -> NDArray[np.int64]:
+        if not is_sweep:
+            return np.full(len(rows), math.ceil(self._effort * _FITS_AFTER_NEWS))
+        findings, rule = self.state.findings, self._survey.rule
+        each = self._effort * np.clip(_FITS_PER_SWEEP / len(findings), 1, _MOST_FITS_EACH)
+        is_near = findings.cost[rows] < rule.limit(findings.best) + 0.25 * abs(rule.allowance)
+        return np.ceil(each * np.where(is_near, _NEAR_MISS_BONUS, 1)).astype(np.int64)
 
     def _end_sweep(self) -> None:
         state, left = self.state, int(self._failures().sum())
-        affordable = _MOST_SWEEPS * _CLASSES_PER_EXTRA_SWEEP / len(state.findings) / 4
-        least = self._effort * np.clip(affordable, _LEAST_SWEEPS, _MOST_SWEEPS)
-        is_dry = state.failures_before - left <= _E("DRY", _DRIED_UP) * left
-        enough = state.sweep >= least and (is_dry or state.sweep >= self._effort * _MOST_SWEEPS)
-        if os.environ.get("V"):
+        is_dry = state.sweep >= len(Start) and state.failures_before - left <= _DRIED_UP * left
+        if __import__("os").environ.get("V"):
             print(
                 state.sweep,
                 state.rounds,
                 left,
                 state.findings.evaluations.sum(),
-                time.process_time(),
+                __import__("time").process_time(),
                 flush=True,
             )
-        state.is_done = bool(enough or not left)
+        state.is_done = is_dry or not left or state.sweep == _MOST_SWEEPS
         state.sweep, state.failures_before = state.sweep + 1, left
 
     def _donors(self, rows: Rows, is_sweep: bool, rng: np.random.Generator) -> Floats:
@@ -168,8 +176,6 @@ class CompleteMap:
             [self._survey.samples, pool, np.full_like(findings.values[:1], np.nan)]
         )
         afar = pool[rng.integers(len(pool), size=(len(rows), _DONORS_FROM_AFAR))]
-        if _E("OWN", 0):
-            afar[:, 0] = findings.values[rows]
         return np.concatenate([donors, afar], axis=1)
 
 
@@ -191,6 +197,3 @@ def _neighbours(
     near = np.sort(np.stack(columns, axis=1), axis=1)
     near[:, 1:] = np.where(near[:, 1:] == near[:, :-1], own[:, None], near[:, 1:])
     return near
-
-
-import os, time

@@ -1,8 +1,9 @@
 """For spaces too large to list: descents from the root model to minimal viable submodels."""
 
+import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,15 +13,15 @@ from toposieve.problem.space import OFF, Choices
 from toposieve.structure.equivalence import Equivalence
 from toposieve.submodels.findings import Findings, by_class
 from toposieve.submodels.inclusion import minimal_rows
-from toposieve.submodels.mapping.repair import Effort, Workshop
+from toposieve.submodels.mapping.repair import Effort, Start, Workshop
 from toposieve.submodels.mapping.survey import Survey
 from toposieve.submodels.search import Progress, Task, random_stream
 
 _DESCENTS, _STREAM = 4, 104
 _DONORS = 16
 _TRIED_TOGETHER = 4
-_QUICK = Effort(projected=2, shaken=1, patience=15)
-_THOROUGH = Effort(projected=4, shaken=12, random=16, patience=40, iterations=80)
+_QUICK = Effort((Start.PROJECTED, Start.SHAKEN), fits=3)
+_THOROUGH_FITS = 36
 _FRUITLESS = 24  # descents in a row that end at known submodels, before the search ends
 
 
@@ -83,10 +84,8 @@ class MinimalSearch:
             donors = np.concatenate([here.values, rng.permutation(pool)[: _DONORS - 1]])
             children, dropped = self._children(here.choices[0])
             if descent.is_checking:
-                repeats = max(round(self._effort), 1)
-                effort = replace(
-                    _THOROUGH, shaken=_THOROUGH.shaken * repeats, random=_THOROUGH.random * repeats
-                )
+                fits = math.ceil(_THOROUGH_FITS * self._effort)
+                effort = Effort(tuple(Start), fits, patience=40, iterations=80)
                 for child, stream in zip(children, rng.spawn(len(children)), strict=True):
                     tasks.append(partial(shop.repair, child[None], donors[None], effort, stream))
             else:

@@ -1,35 +1,36 @@
 """Repair: project known points into a submodel, and refit from those that land best."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
-from toposieve.parameters.fit import fit, random_starts
+from toposieve.parameters.fit import fit
 from toposieve.parameters.walkers import spread
 from toposieve.problem.evaluator import WITNESS_RTOL, Evaluator, Floats
 from toposieve.problem.space import Choices
 from toposieve.submodels.findings import Findings
 from toposieve.submodels.projection import Projection
-import os
-
-
-def _E(n, d):
-    return float(os.environ.get(n, d))
-
 
 _RTOLS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 _SAMPLES, _MOVES_PER_PARAMETER = 32, 5
 _SHAKE = 0.15  # of the box's width
 
 
+class Start(IntEnum):
+    PROJECTED = 0  # the best donor not yet used
+    SHAKEN = 1  # near the best donor
+    RANDOM = 2
+
+
 @dataclass(frozen=True)
 class Effort:
-    """How many fits start from the best projections, from near the best, and from anywhere."""
+    """Each submodel gets `fits` fits, whose starts go round `starts`."""
 
-    projected: int
-    shaken: int = 0
-    random: int = 0
-    patience: float = 10
+    starts: tuple[Start, ...]
+    fits: int | NDArray[np.int64]
+    patience: float = 15
     iterations: int = 40
 
 
@@ -43,10 +44,9 @@ class Workshop:
     rtol: float
 
     def scores(self, evaluator: Evaluator, points: Floats) -> Floats:
-        """The cost of points in any shape; inf for those that are NaN."""
-        cost, given = np.full(points.shape[:-1], np.inf), ~np.isnan(points).any(axis=-1)
-        cost[given] = evaluator(points[given], rtol=self.rtol).cost
-        return cost
+        """The cost of points that come in any shape."""
+        flat = points.reshape(-1, points.shape[-1])
+        return evaluator(flat, rtol=self.rtol).cost.reshape(points.shape[:-1])
 
     def repair(
         self,
@@ -57,43 +57,37 @@ class Workshop:
         evaluator: Evaluator,
     ) -> Findings:
         """`donors` has some points for each submodel, padded with NaN."""
-        box, free = self.projection.box, self.projection.free(choices)[:, None]
-        given = ~np.isnan(donors).any(axis=2)
+        found = Findings.untried(choices, donors.shape[2])
         points = self.projection.project(donors, choices[:, None])
+        given = ~np.isnan(donors).any(axis=2)
         scores = evaluator(points[given], rtol=self.rtol)
-        cost, failed = np.full(given.shape, np.inf), np.zeros(given.shape, np.int64)
-        cost[given], failed[given] = scores.cost, scores.failed
-        order = np.lexsort((~given, cost))[:, : effort.projected]
-        each = np.arange(len(choices))[:, None]
-        best = points[each, order]
-        best = np.where(np.isnan(best).any(axis=2, keepdims=True), np.nan, best)
+        cost = np.full(given.shape, np.inf)
+        cost[given] = scores.cost
+        found.evaluations += given.sum(axis=1)
+        np.add.at(found.failed_solves, np.nonzero(given)[0], scores.failed)
 
-        blank = self.projection.project(box.lower, choices)[:, None]
-        anchor = np.where(np.isnan(best[:, :1]), blank, best[:, :1])
-        shaken = self._shaken(anchor.repeat(effort.shaken, axis=1), free, rng)
-        anywhere = random_starts(box, anchor.repeat(effort.random, axis=1), free, rng)
-        starts = np.concatenate([best, shaken, anywhere], axis=1)
-        usable = ~np.isnan(starts).any(axis=2)
-        usable[cost.min(axis=1) <= self.limit - self.margin, 1:] = False
-        owner = np.nonzero(usable)[0]
+        target = self.limit - self.margin
+        counts = np.where(cost.min(axis=1) <= target, 0, effort.fits)
+        owner, starts = self._starts(choices, points, cost, effort.starts, counts, rng)
         fits = fit(
             evaluator,
-            box,
-            starts[usable],
-            free[owner, 0],
-            target=self.limit - self.margin,
+            self.projection.box,
+            starts,
+            self.projection.free(choices)[owner],
+            target=target,
             groups=owner,
             iterations=effort.iterations,
             patience=effort.patience,
             rtol=self.rtol,
         )
-        found = Findings.untried(choices, len(box.lower))
-        found.evaluations += given.sum(axis=1)
-        found.failed_solves += failed.sum(axis=1)
-        unknown = np.full(len(owner), np.nan)
-        effort_spent = fits.evaluations, fits.failed_solves
-        found.record(Findings(choices[owner], fits.values, fits.cost, unknown, *effort_spent))
-        return self.confirm(evaluator, found)
+        found.cost, found.values = (
+            cost.min(axis=1),
+            points[np.arange(len(cost)), cost.argmin(axis=1)],
+        )
+        spent = fits.evaluations, fits.failed_solves
+        found.record(Findings(choices[owner], fits.values, fits.cost, np.nan * fits.cost, *spent))
+        spent = found.evaluations, found.failed_solves
+        return Findings.confirmed(evaluator, choices, found.values, found.cost, self.limit, *spent)
 
     def polish(self, found: Findings, evaluator: Evaluator) -> Findings:
         """Fit to the end, since a limit that follows the best fit needs that fit."""
@@ -106,19 +100,31 @@ class Workshop:
             evaluator, found.choices, fits.values, fits.cost, self.limit, *effort
         )
 
-    def confirm(self, evaluator: Evaluator, found: Findings) -> Findings:
-        effort = found.evaluations, found.failed_solves
-        return Findings.confirmed(
-            evaluator, found.choices, found.values, found.cost, self.limit, *effort
-        )
+    def _starts(
+        self,
+        choices: Choices,
+        points: Floats,
+        cost: Floats,
+        cycle: tuple[Start, ...],
+        counts: NDArray[np.int64],
+        rng: np.random.Generator,
+    ) -> tuple[NDArray[np.intp], Floats]:
+        """The starts, and the submodel that each belongs to."""
+        projection, box = self.projection, self.projection.box
+        owner, turn = np.nonzero(np.arange(counts.max(initial=0)) < counts[:, None])
+        kinds = np.resize(cycle, counts.max(initial=0))
+        place = np.where(kinds == Start.PROJECTED, np.cumsum(kinds == Start.PROJECTED) - 1, 0)[turn]
+        usable = np.isfinite(cost).sum(axis=1)[owner]
+        kinds = np.where(place < usable, kinds[turn], np.where(usable, Start.SHAKEN, Start.RANDOM))
+        donor = np.argsort(cost, axis=1, kind="stable")[owner, np.where(place < usable, place, 0)]
 
-    def _shaken(self, points: Floats, free: np.ndarray, rng: np.random.Generator) -> Floats:
-        """Small moves everywhere, and a fresh draw for a few of the uncertain parameters."""
-        box = self.projection.box
-        unit = box.to_unit(points) + _E("SHAKE", _SHAKE) * rng.standard_normal(points.shape)
-        redrawn = (self.projection.owner >= 0) & (rng.random(points.shape) < _E("REDRAW", 0.5))
-        unit = np.where(redrawn, rng.random(points.shape), np.clip(unit, 0, 1))
-        return np.where(free, box.from_unit(unit), points)
+        unit = box.to_unit(points[owner, donor])
+        is_shaken = (kinds == Start.SHAKEN)[:, None]
+        unit = np.clip(unit + _SHAKE * is_shaken * rng.standard_normal(unit.shape), 0, 1)
+        # A shake also redraws half of the uncertain parameters, whose role differs the most.
+        redrawn = is_shaken & (projection.owner >= 0) & (rng.random(unit.shape) < 0.5)
+        unit = np.where(redrawn | (kinds == Start.RANDOM)[:, None], rng.random(unit.shape), unit)
+        return owner, projection.project(box.from_unit(unit), choices[owner])
 
 
 def sample_root(
