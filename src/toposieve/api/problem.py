@@ -19,6 +19,8 @@ from toposieve.runs.threads import in_chunks
 
 if TYPE_CHECKING:  # the searches are imported on use, so that scoring starts sooner
     from toposieve.api.filtering import Filtering
+    from toposieve.api.ranking import Ranking
+    from toposieve.api.whole_job import Results
 
 
 def load(path: Path | str, hypotheses: Path | str | None = None) -> "Problem":
@@ -101,6 +103,18 @@ class Problem:
         from toposieve.api.filtering import filter_problem
 
         return filter_problem(self, out, **options)
+
+    def rank(self, out: Path | str | None = None, **options: Any) -> "Ranking":
+        """Say how probable each submodel and hypothesis is. The options are those of the command."""
+        from toposieve.api.ranking import rank
+
+        return rank(self, out, **options)
+
+    def run(self, out: Path | str, **options: Any) -> "Results":
+        """Filter, rank and write the report. The options are those of the command."""
+        from toposieve.api.whole_job import run
+
+        return run(self, out, **options)
 
     def _vectors(self, table: ParameterTable) -> Floats:
         nominal = {parameter.id: parameter.nominal for parameter in self.study.parameters}
