@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from typer import Option
+
+from toposieve.cli import options
+from toposieve.cli.commands.rank import By
+
+
+def command(
+    problem: options.ProblemFile,
+    out: options.Out,
+    hypotheses: options.HypothesesFile = None,
+    by: By = None,
+    effort: Annotated[float, Option(help="Scales the budgets of filtering and ranking.")] = 1.0,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    time_limit: options.TimeLimit = None,
+    scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
+) -> None:
+    """The main job: filter, rank and report in turn."""
+    from toposieve.api.problem import load
+
+    where = {"workers": workers, "scheduler": scheduler, "device": device}
+    loaded = load(problem, hypotheses)
+    print(loaded.run(out, by=by, effort=effort, seed=seed, time_limit=time_limit, **where).summary)
