@@ -3,7 +3,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 import pytest
-from petab_files import write_problem
+from petab_files import write_problem, write_tsv
 from typer.testing import CliRunner
 
 import toposieve
@@ -85,6 +85,16 @@ def test_a_class_with_no_free_parameter_is_scored_and_weighs_as_all_its_members(
     weights = np.array([2, np.exp(-1), np.exp(-2)])
     assert table["probability"].to_numpy() == pytest.approx(weights / weights.sum(), abs=1e-3)
     assert "the data decide little" in result.summary and "per data point" in result.summary
+
+
+@pytest.mark.parametrize("by", ["aic", "evidence"])
+def test_priors_of_zero_and_one_hold_whatever_the_filter_found(tmp_path, by):
+    binding(tmp_path, noise=1)
+    write_tsv(tmp_path / "hypotheses.tsv", "parameterId|prior\non|0\noff|1")
+    arguments = [str(tmp_path / "problem.yaml"), "--out", str(tmp_path / "run"), "--workers", "1"]
+    assert CliRunner().invoke(app, ["filter", *arguments]).exit_code == 0
+    result = toposieve.rank(toposieve.load(arguments[0]), arguments[2], by=by, effort=0.1)
+    assert result.ranking[["kept", "irrelevant", "probability"]].values.tolist() == [["", "off", 1]]
 
 
 def test_a_leader_that_does_not_fit_is_said_not_to(tmp_path):

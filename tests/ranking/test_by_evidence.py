@@ -1,5 +1,6 @@
 from importlib.resources import files
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,7 +60,8 @@ def test_ligand_agrees_with_quadrature(ligand, ligand_by_quadrature):
 def test_separate_evidences_agree_with_quadrature_by_both_routes(ligand, ligand_by_quadrature):
     table = toposieve.evidence(ligand, ["k1,k2", "k1", ""], by_volume=True, effort=0.1, workers=1)
     exact = ligand_by_quadrature[table["kept"]].to_numpy()
-    assert table["log_evidence"].to_numpy() == pytest.approx(exact, abs=0.05)
+    assert (abs(table["log_evidence"] - exact) < 3 * table["error"] + 1e-3).all()
+    assert table["error"].max() < 0.1
     viable = table.iloc[[0, 2]]
     whole = viable["by_volume"] - np.log(viable["viable_share"])
     assert whole.to_numpy() == pytest.approx(exact[[0, 2]], abs=0.05)
@@ -149,7 +151,7 @@ def test_neither_interruptions_nor_workers_change_the_result(ligand, by, tmp_pat
     def interrupted(self, tasks, deadline):
         if next(rounds) % 3 == 2:
             raise workers.OutOfTime
-        return run(self, tasks, deadline)
+        return run(self, cloudpickle.loads(cloudpickle.dumps(tasks)), deadline)  # as by Dask
 
     monkeypatch.setattr(workers.Threads, "run", interrupted)
     attempts = [toposieve.rank(ligand, tmp_path, **QUICK | {"workers": 2}, by=by)]

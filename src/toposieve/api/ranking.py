@@ -65,7 +65,7 @@ def rank(
         run_of(problem, out, time_limit) as run,
         workers_for(problem.builder(), workers, scheduler, device) as crew,
     ):
-        job = RankingJob(problem, run, crew, effort, seed)
+        job = RankingJob(problem, method.space_prior, run, crew, effort, seed)
         if isinstance(method, Joint):
             outcome = job.by_evidence(method, vary_bounds)
         else:

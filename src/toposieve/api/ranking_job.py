@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from toposieve.api.problem import Problem
-from toposieve.api.running import space_of
 from toposieve.errors import InputError
 from toposieve.parameters.priors import narrower, wider
 from toposieve.problem.evaluator import Floats
@@ -37,20 +36,22 @@ _BOUNDS_EFFORT = 0.08  # for each other width of the bounds
 class RankingJob:
     """Either method gives None if the time limit left no answer."""
 
-    def __init__(self, problem: Problem, run: Run, crew: Workers, effort: float, seed: int) -> None:
+    def __init__(
+        self, problem: Problem, prior: SpacePrior, run: Run, crew: Workers, effort: float, seed: int
+    ) -> None:
         self._problem, self._run, self._crew = problem, run, crew
-        self._effort, self._seed = effort, seed
-        self._known = _witnesses(problem, run)
+        self._prior, self._effort, self._seed = prior, effort, seed
+        self._known = _witnesses(problem, prior, run)
         self._is_finished = True
 
     def by_evidence(self, joint: Joint, vary_bounds: bool) -> Outcome | None:
-        known = self._known.choices, self._known.values
+        known = (self._known.choices, self._known.values) if len(self._known) else None
         search = PosteriorSearch(joint, self._seed, self._effort, known=known)
         self._drive("evidence", search)
         if not (standing := by_evidence(search)):
             return None
         bounds = self._other_bounds(search, standing) if vary_bounds and self._is_finished else {}
-        outcome = self._outcome("evidence", joint.projection, joint.space_prior, standing)
+        outcome = self._outcome("evidence", joint.projection, standing)
         return replace(outcome, parameters=joint.parameters, bounds=bounds)
 
     def by_criterion(self, criterion: Criterion) -> Outcome | None:
@@ -65,7 +66,7 @@ class RankingJob:
         search = SelectionSearch(criterion, first, nominal, self._seed, self._effort)
         self._drive(criterion.name, search)
         if standing := by_criterion(search):
-            outcome = self._outcome(criterion.name, projection, criterion.space_prior, standing)
+            outcome = self._outcome(criterion.name, projection, standing)
             return replace(outcome, is_whole=search.is_whole)
         if self._is_finished:
             raise InputError("no submodel could be simulated: check them with `toposieve score`")
@@ -95,13 +96,11 @@ class RankingJob:
         self._is_finished &= self._run.drive(f"rank/{name}", search, settings, self._crew)
         return self._is_finished
 
-    def _outcome(
-        self, by: str, projection: Projection, prior: SpacePrior, standing: Standing
-    ) -> Outcome:
+    def _outcome(self, by: str, projection: Projection, standing: Standing) -> Outcome:
         return Outcome(
             by,
-            prior.space,
-            prior.equivalence.members.size,
+            self._prior.space,
+            self._prior.equivalence.members.size,
             self._problem.study.parameters,
             standing,
             _leading_fit(self._problem, projection, standing),
@@ -110,14 +109,16 @@ class RankingJob:
         )
 
 
-def _witnesses(problem: Problem, run: Run) -> Findings:
-    """The filter may have used another score, so its witnesses are scored again."""
-    space, record = space_of(problem), run.store.load("filter")
+def _witnesses(problem: Problem, prior: SpacePrior, run: Run) -> Findings:
+    """The filter's best, scored again, as it may have used another score."""
+    record = run.store.load("filter")
     if not record or not len(record["witnesses"]["cost"]):
-        return Findings.untried(space.root[None][:0], len(problem.study.parameters))
-    best = np.argsort(record["witnesses"]["cost"], kind="stable")[:_WITNESSES]
-    choices, values = (record["witnesses"][name][best] for name in ("choices", "values"))
-    return Findings.confirmed(problem.evaluator, choices, values, np.zeros(len(best)), np.inf)
+        return Findings.untried(prior.space.root[None][:0], len(problem.study.parameters))
+    choices, values, cost = (record["witnesses"][name] for name in ("choices", "values", "cost"))
+    best = np.argsort(cost, kind="stable")
+    best = best[prior.allows(choices[best])][:_WITNESSES]
+    unscored = np.zeros(len(best))
+    return Findings.confirmed(problem.evaluator, choices[best], values[best], unscored, np.inf)
 
 
 def _centre(projection: Projection, standing: Standing) -> Floats:

@@ -23,7 +23,9 @@ class Criterion:
         self._points = len(study.measurements)
         products = space_prior.equivalence.members.products
         largest = [[ON if ON in allowed else min(allowed) for allowed in each] for each in products]
-        self.roots = self.classes(np.array(largest, np.int8))
+        self.roots = self.classes(
+            np.array(largest, np.int8) * (space_prior.odds[:, ON:].any(axis=1))
+        )
         most = int(self.projection.free(self.roots).sum(axis=1).max())
         if name == "aicc" and most >= self._points - 1:
             raise InputError(

@@ -56,7 +56,7 @@ class PosteriorSearch:
         after: "PosteriorSearch | None" = None,
         stream: int = 0,
     ) -> None:
-        """`known` has good fits, best first, to which the chains can jump.
+        """`known` has a few good fits, to which the chains can jump.
 
         `after` is a finished search under other bounds. If that was hard, this one starts there.
         """
@@ -178,8 +178,6 @@ class PosteriorSearch:
         ]
         if self._known:
             choices, values = self._known
-            possible = np.isfinite(self.joint.space_prior.log_mass(choices))
-            if len(rows := np.flatnonzero(possible)[: total // 8]):
-                fits = self.joint.chains(self.joint.unit(values[rows]), choices[rows])
-                points.append((fits, min(each.rtol for each in replicates)))
+            fits = self.joint.chains(self.joint.unit(values), choices)
+            points.append((fits, min(each.rtol for each in replicates)))
         return points

@@ -60,11 +60,12 @@ class SelectionSearch:
         prior = criterion.space_prior
         listed = prior.equivalence.classes(_MOST_LISTED)
         is_small = listed is not None and len(listed[0]) <= _MOST_FITTED_WHOLE * effort
-        self._classes = listed[0] if listed and is_small else None
+        self._classes = None
+        if listed and is_small:
+            self._classes = listed[0][prior.allows(listed[0])]
         self._steps = int(effort * _STEPS_PER_HYPOTHESIS * max(len(prior.odds), 32))
         self.state = State(fits, "listing" if is_small else "walking")
         if not is_small:
-            best = best[np.isfinite(prior.log_mass(first.choices[best]))]
             rows = np.resize(best, _WALKERS)
             team = Walkers(first.choices[rows], first.values[rows], first.cost[rows])
             self.state.teams, self.state.descents = [team] * _TEAMS, [_part(team, 0)] * _TEAMS

@@ -64,6 +64,10 @@ class SpacePrior:
         """The prior probability of all the submodels that each pattern stands for."""
         return self.log_probability(self.switches_of(patterns))
 
+    def allows(self, choices: Choices) -> Mask:
+        """Whether each submodel's class is possible: a hypothesis may have a prior of 0 or 1."""
+        return np.isfinite(self.log_mass(self.patterns(choices)))
+
     def draw(self, count: int, rng: np.random.Generator) -> Choices:
         """Rows of switches."""
         shares = np.exp(self._log_block_mass - self.log_total)
