@@ -1,7 +1,7 @@
 """Does the top suggestion teach more than a random candidate? Twenty planted trials.
 
 Each trial draws a true submodel and its parameters from the prior, and gives `rank` and `suggest`
-four noisy points. Entropies come from an independent posterior: weights on a million prior draws.
+four noisy points. Entropies come from an independent posterior: weights on 300,000 prior draws.
 All of it is synthetic.
 """
 
@@ -15,7 +15,7 @@ from scipy.special import entr, softmax
 
 import toposieve
 
-TRIALS, DRAWS, REPEATS, NOISE = 20, 1_000_000, 10, 0.05
+TRIALS, DRAWS, REPEATS, NOISE = 20, 300_000, 10, 0.05
 MODEL = """
 species R = 0, K = 0, P = 0, I = 0
 dose = 1
@@ -81,10 +81,12 @@ def entropy(submodels, log_weights):
 
 
 def trial(folder, truth, submodels, signals, rng):
-    """The fall in entropy from the top suggestion, the mean over all candidates, and the promise."""
+    """The fall in entropy from the top suggestion and from a random one, and what was promised."""
     data = truth[MEASURED.index] + rng.normal(0, NOISE, len(MEASURED))
     problem = write_problem(folder, MEASURED.assign(measurement=data))
-    toposieve.rank(problem, out=folder / "run", workers=1)
+    toposieve.rank(
+        toposieve.load(problem), folder / "run", effort=0.1, vary_bounds=False, workers=1
+    )
     top = toposieve.suggest(folder / "run", CANDIDATES).head(1)
     chosen = CANDIDATES.reset_index().merge(top)["index"].item()
 
@@ -112,6 +114,5 @@ if __name__ == "__main__":
                 "top {:.2f} bits, random {:.2f}, promised {:.2f}".format(*results[-1]), flush=True
             )
     top, random, promised = np.mean(results, axis=0)
-    print(
-        f"mean: top {top:.3f}, random {random:.3f}, promised {promised:.3f}; ratio {top / random:.1f}"
-    )
+    print(f"mean: top {top:.3f}, random {random:.3f}, promised {promised:.3f}")
+    print(f"ratio {top / random:.1f}")

@@ -38,7 +38,7 @@ def stored_ensemble(filtered: dict | None, ranked: dict | None) -> Ensemble | No
 def predict(
     study: Study, points: Sequence[Measurement], ensemble: Ensemble, workers: int | None
 ) -> Predictions:
-    # Each formula is read as a plain signal, so that a prediction of 0 on a log scale is no failure.
+    # Each formula is read as a plain signal, so that predicting 0 on a log scale is no failure.
     columns: dict[tuple[str, float, Expr], int] = {}
 
     def column(point: Measurement, formula: Expr) -> int:

@@ -29,7 +29,10 @@ def groups(contents: Contents) -> dict[str, list[tuple[str, float]]]:
 def headline(contents: Contents) -> str:
     stages = contents.stages
     if "filter" in stages and stages["filter"]["viable"].empty:
-        return "No submodel was found that fits the data."
+        if not stages["filter"]["counts"].get("not tried"):
+            return "No submodel was found that fits."
+        if "rank" not in stages:
+            return "So far, no submodel was found that fits."
     if contents.support is None:
         verdicts = stages["screen"]["verdicts"]
         rejected = verdicts.loc[verdicts["verdict"] == "rejected", "model"].tolist()

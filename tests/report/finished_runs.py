@@ -1,0 +1,49 @@
+"""A small problem with a known answer: A decays by `loss`, and `leak` shows only under the drug."""
+
+import math
+
+import pandas as pd
+
+MODEL = """
+species A = 1, B = 0
+drug = 0; loss = 1; leak = 1
+convert: A => B; loss*A
+escape: B => ; leak*drug*B
+"""
+
+
+def write_problem(folder, leak="leak", shift=0.0):
+    times = [0.5, 1, 2]
+    tables = {
+        "parameters": {
+            "parameterId": ["loss", "leak"],
+            "parameterScale": "log10",
+            "lowerBound": 0.5,
+            "upperBound": 4,
+            "nominalValue": 1,
+            "estimate": 1,
+        },
+        "conditions": {"conditionId": ["plain", "treated"], "drug": [0, 1]},
+        "observables": {
+            "observableId": ["a", "b"],
+            "observableFormula": ["A", "B"],
+            "noiseFormula": ["noiseParameter1_a", "noiseParameter1_b"],
+        },
+        "measurements": {
+            "observableId": ["a", "a", "a", "b"],
+            "simulationConditionId": ["plain", "plain", "treated", "treated"],
+            "time": [*times, 0.01],
+            "measurement": [*(math.exp(-0.5 * time) + shift for time in times), 0.005],
+            "noiseParameters": 0.02,
+        },
+        "hypotheses": {"parameterId": ["loss", "leak"], "hypothesisId": ["loss", leak]},
+    }
+    (folder / "model.ant").write_text(MODEL)
+    for name, table in tables.items():
+        pd.DataFrame(table).to_csv(folder / f"{name}.tsv", sep="\t", index=False)
+    (folder / "problem.yaml").write_text(
+        "format_version: 1\nparameter_file: parameters.tsv\nproblems:\n"
+        "- {sbml_files: [model.ant], condition_files: [conditions.tsv],\n"
+        "   observable_files: [observables.tsv], measurement_files: [measurements.tsv]}\n"
+    )
+    return folder / "problem.yaml"

@@ -1,0 +1,122 @@
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from importlib.resources import files
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from report.finished_runs import write_problem
+
+import toposieve
+from toposieve.report.figures.canvas import Axis
+from toposieve.report.figures.layout import arrange
+
+EXAMPLES = files("toposieve") / "examples"
+SAVE_A_FIGURE = """<script>
+HTMLAnchorElement.prototype.click = function () {
+  const text = decodeURIComponent(this.href.split(",")[1]);
+  const root = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+  document.body.dataset.saved = `${this.download} ${root instanceof SVGSVGElement}`;
+};
+document.querySelector("figure button").click();
+console.error("control");
+</script>"""
+
+
+def page_of(run):
+    return toposieve.write_report(run).read_text(encoding="utf-8")
+
+
+def sections(page):
+    return re.findall(r'<section id="(\w+)"', page)
+
+
+def test_a_whole_run(run):
+    page = page_of(run)
+    assert "<h1>The data support loss; 1 remains open.</h1>" in page
+    assert sections(page) == [
+        "support",
+        "network",
+        "submodels",
+        "data",
+        "parameters",
+        "next",
+        "settings",
+    ]
+    assert "Pressing on a bound: loss." in page
+    assert hashlib.sha256((run.parent / "model.ant").read_bytes()).hexdigest() in page
+    assert set(re.findall(r'(?:href|src)="([^"]*)', page)) == {"data:,"}
+    assert page.count("<script") == 1 and "+1+1&lt;script&gt;" in page
+    for drawing in re.findall("<svg.*?</svg>", page):
+        ElementTree.fromstring(drawing)
+        assert "nan" not in drawing
+
+
+def test_in_a_browser(run, tmp_path):
+    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    (tmp_path / "page.html").write_text(page_of(run) + SAVE_A_FIGURE, encoding="utf-8")
+    flags = ["--headless", "--no-first-run", "--enable-logging=stderr", "--dump-dom"]
+    off = ("gpu", "quic", "background-networking", "component-update", "sync")
+    flags += [*(f"--disable-{each}" for each in off), f"--user-data-dir={tmp_path / 'profile'}"]
+    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    command = [browser, *flags, (tmp_path / "page.html").as_uri()]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
+    assert re.findall(r'CONSOLE.*?"(.*?)"', result.stderr) == ["control"]
+    assert 'data-saved="Support per hypothesis.svg true"' in result.stdout
+    assert '<a href="#network">Network</a>' in result.stdout
+
+
+def test_a_filter_alone(tmp_path):
+    toposieve.load(write_problem(tmp_path)).filter(tmp_path / "run", workers=1)
+    page = page_of(tmp_path / "run")
+    assert "<h1>Every viable submodel needs loss.</h1>" in page
+    assert "a count, not a probability" in page
+
+
+def test_nothing_fits(tmp_path):
+    toposieve.load(write_problem(tmp_path, shift=2)).filter(tmp_path / "run", workers=1)
+    page = page_of(tmp_path / "run")
+    assert "<h1>No submodel was found that fits.</h1>" in page
+    assert sections(page) == ["data", "settings"]
+    with pytest.raises(toposieve.InputError, match="no submodel"):
+        toposieve.suggest(tmp_path / "run")
+
+
+def test_no_time_at_all(tmp_path):
+    problem = toposieve.load(write_problem(tmp_path))
+    problem.filter(tmp_path / "run", workers=1, time_limit=0)
+    toposieve.rank(problem, tmp_path / "run", workers=1, time_limit=0)
+    assert "<h1>So far, no submodel" in page_of(tmp_path / "run")
+
+
+def test_a_screen_alone(tmp_path):
+    folder = EXAMPLES / "steady_state"
+    models = [folder / "cluster.ant", folder / "crosslinking.ant"]
+    toposieve.screen(models, folder / "data_cluster.csv", 0.03, out=tmp_path, same_units=True)
+    page = page_of(tmp_path)
+    assert "<h1>The steady states reject crosslinking.</h1>" in page
+    assert sections(page) == ["screen", "settings"]
+
+
+def test_boxes_never_overlap():
+    rng = np.random.default_rng(0)
+    sizes = np.c_[rng.uniform(11, 160, 80), np.full(80, 22)]
+    edges = {(a, b): 1.0 for a, b in rng.integers(80, size=(90, 2)).tolist() if a < b}
+    places = arrange(sizes, edges, 950)
+    overlaps = (abs(places[:, None] - places) < (sizes[:, None] + sizes) / 2).all(axis=2)
+    assert overlaps.sum() == len(sizes)
+
+
+def test_ticks_are_round_and_in_place():
+    assert Axis(0, 1.1, 0, 110).ticks(3) == [
+        (0, "0"),
+        (pytest.approx(50), "0.5"),
+        (pytest.approx(100), "1"),
+    ]
+    places, labels = zip(*Axis(1e-5, 1e-1, 0, 4, True).ticks(5), strict=True)
+    assert labels == ("1e-5", "1e-4", "0.001", "0.01", "0.1")
+    assert places == pytest.approx(range(5))
