@@ -19,7 +19,7 @@ from toposieve.problem.expression import Expr, Operand, node, number, walk
 
 ENTRY = "toposieve_kernel"
 # LLVM's time grows faster than the length of a function, so long assignments are cut into pieces.
-_PIECE = 700
+_PIECE = 1200
 _ATTRIBUTES = 'noinline nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
 
 
@@ -89,29 +89,64 @@ class Emitter:
             f.lines.append(f"br label %{after}")
         f.label(done)
 
-    def _loop(self, f: Function, first: object, end: object, body: Callable[[str], None]) -> None:
-        """Run `body` for each index from `first` up to `end`, at least once."""
+    def _loop(
+        self,
+        f: Function,
+        first: object,
+        end: object,
+        body: Callable[..., Sequence[str] | None],
+        carried: Sequence[str] = (),
+    ) -> Sequence[str]:
+        """Run `body` for each index from `first` up to `end`, at least once.
+
+        It also gets the `carried` values, and returns what they are for the next index.
+        """
         before, head, tail, done = f.block, *(f"b{next(self._ids)}" for _ in range(3))
         f.lines.append(f"br label %{head}")
         f.label(head)
         index = f.emit(f"phi i64 [{first}, %{before}], [%{head}.next, %{tail}]")
-        body(index)
+        real, place = self._lanes.type("double"), len(f.lines)
+        current = [f.emit(f"phi {real} [{value}, %{before}]") for value in carried]
+        following = body(index, *current) or ()
+        for offset, value in enumerate(following):
+            f.lines[place + offset] += f", [{value}, %{tail}]"
         f.lines += [f"br label %{tail}", f"{tail}:", f"%{head}.next = add nuw nsw i64 {index}, 1"]
         more = f.emit(f"icmp ult i64 %{head}.next, {end}")
         f.lines.append(f"br i1 {more}, label %{head}, label %{done}")
         f.label(done)
+        return following
 
     def _for_each(self, f: Function, repeats: int, values: Mapping[Expr, Operand]) -> None:
-        def body(index: str) -> None:
-            row = f"[{self._lanes.stride} x double]"
-            self._assign(f, values, f.emit(f"getelementptr inbounds {row}, ptr %w, i64 {index}"))
-
-        self._loop(f, 0, repeats, body)
-
-    def _assign(self, outer: Function, values: Mapping[Expr, Operand], base: str = "") -> None:
+        """Targets outside the arrays are running totals, and stay in registers."""
+        slots, looped = self._layout.slots, self._layout.looped
         formulas = {target: self._in_arithmetic(number(value)) for target, value in values.items()}
-        actions = _in_safe_order(formulas)
-        pieces = [actions] if base else _cut(actions)
+        totals = [target for target in formulas if target not in looped]
+        leaves = [each for each in walk(formulas.values()) if each.op == "symbol"]
+        outside = {x: f.load(f.address(slots[x])) for x in [*leaves, *totals] if x not in looped}
+
+        def body(index: str, *carried: str) -> list[str]:
+            row = f"[{self._lanes.stride} x double]"
+            base = f.emit(f"getelementptr inbounds {row}, ptr %w, i64 {index}")
+            known = outside | dict(zip(totals, carried, strict=True))
+            for each in walk(formulas.values(), known):
+                if each.args:
+                    known[each] = f.compute(each, [known[arg] for arg in each.args])
+                elif each.op == "number":
+                    known[each] = f.number(each.value)
+                else:
+                    known[each] = f.load(f.address(looped[each], base))
+            for target in formulas:
+                if target in looped:
+                    f.store(known[formulas[target]], f.address(looped[target], base))
+            return [known[formulas[target]] for target in totals]
+
+        results = self._loop(f, 0, repeats, body, [outside[total] for total in totals])
+        for total, value in zip(totals, results, strict=True):
+            f.store(value, f.address(slots[total]))
+
+    def _assign(self, outer: Function, values: Mapping[Expr, Operand]) -> None:
+        formulas = {target: self._in_arithmetic(number(value)) for target, value in values.items()}
+        pieces = _cut(_in_safe_order(formulas))
         last_piece = {
             arg: index
             for index, piece in enumerate(pieces)
@@ -122,8 +157,6 @@ class Emitter:
         spare = count(len(self._layout))
 
         def address(name: Expr) -> str:
-            if name in self._layout.looped:
-                return f.address(self._layout.looped[name], base)
             return f.address(homes[name] if name.args else self._layout.slots[name])
 
         def value_of(formula: Expr) -> str:
@@ -141,7 +174,7 @@ class Emitter:
                 else:
                     f.store(value_of(formula), address(target))
                     if formula.args:
-                        homes[formula] = self._layout.slots.get(target, -1)
+                        homes[formula] = self._layout.slots[target]
             for formula, value in computed.items():
                 if last_piece.get(formula, 0) > index and formula not in homes:
                     homes[formula] = next(spare)
