@@ -1,5 +1,6 @@
 """The files that a screen reads beside its data: models, and invariants of the user's own."""
 
+import logging
 import math
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -80,6 +81,10 @@ def read_invariants(
                 raise InputError("the invariant uses no column of the data")
             if not all(is_rational(x) and math.isfinite(x.value) for x in walk([formula])):
                 raise InputError("an invariant must be a polynomial, or a ratio of two")
+            for name in sorted(names.difference(observed[model])):
+                if hint := did_you_mean(name, observed[model]):
+                    notice = f"{row.place}: '{name}' is taken for a constant{hint}"
+                    logging.getLogger("toposieve").warning(notice)
             found.setdefault(model, []).append(formula)
     faults.raise_any()
     return found
