@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from toposieve.engine.solver import Device, device_named
 from toposieve.errors import InputError
 from toposieve.problem.evaluator import Evaluator
 from toposieve.problem.space import ModelSpace
-from toposieve.runs.cluster import Cluster
+from toposieve.runs.inputs import keep_inputs, restore_inputs
 from toposieve.runs.run import Run, open_run
 from toposieve.runs.store import Store
 from toposieve.runs.threads import worker_count
@@ -20,6 +21,7 @@ from toposieve.runs.workers import Threads, Workers
 
 # Makes an evaluator for a device. It must pickle, to reach a cluster.
 Builder = Callable[[Device], Evaluator]
+_THREADS_FOR_GPU = 64  # a whole round's tasks, whose batches are then launched together
 
 
 def space_of(problem: Problem) -> ModelSpace:
@@ -36,9 +38,10 @@ def run_of(problem: Problem, out: Path | str | None, time_limit: float | None) -
     """The run in `out`, which must be new or made from the same inputs."""
     with open_run(out, time_limit) as run:
         if out is not None:
-            files = problem.files.files
+            contents = problem.files.contents
+            files = list(contents)
             has_table = problem.space is not None and problem.files.selection is None
-            run.store.keep_inputs(files[0], files[-1] if has_table else None, files)
+            keep_inputs(run.store, files[0], files[-1] if has_table else None, contents)
         yield run
 
 
@@ -48,11 +51,12 @@ def workers_for(
 ) -> Iterator[Workers]:
     """Threads, or with `scheduler` (an address or a client) a Dask cluster."""
     recipe = partial(_evaluator_on, device, build)
-    crew = (
-        Threads(recipe(), worker_count(workers))
-        if scheduler is None
-        else Cluster(recipe, scheduler)
-    )
+    crew: Workers
+    if scheduler is not None:
+        crew = _cluster(recipe, scheduler)
+    else:
+        count = _THREADS_FOR_GPU if device == "cuda" and workers is None else worker_count(workers)
+        crew = Threads(recipe(), count)
     with closing(crew):
         yield crew
 
@@ -61,7 +65,15 @@ def workers_for(
 def stored_problem(store: Store) -> Iterator[Problem]:
     """The problem of a run, read from the run's own copy; its files last as long as the block."""
     with tempfile.TemporaryDirectory() as folder:
-        yield load(*store.restore_inputs(Path(folder)))
+        yield load(*restore_inputs(store, Path(folder)))
+
+
+def _cluster(recipe: Callable[[], Evaluator], scheduler: Any) -> Workers:
+    if not find_spec("distributed"):
+        raise InputError("a scheduler needs Dask: pip install 'toposieve[cluster]'")
+    from toposieve.runs.cluster import Cluster
+
+    return Cluster(recipe, scheduler)
 
 
 def _evaluator_on(device: str, build: Builder) -> Evaluator:

@@ -10,6 +10,8 @@ import typer
 from toposieve.cli import commands
 from toposieve.errors import InputError
 
+_INTERRUPTED = 130  # the exit status after Ctrl-C
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -35,3 +37,7 @@ def main() -> None:
     except OSError as error:
         print(error, file=sys.stderr)
         sys.exit(1)
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:
+            print("Interrupted.", file=sys.stderr)
+        raise

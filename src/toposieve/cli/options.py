@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from toposieve.runs.clock import Countdown
+
 ProblemFile = Annotated[
     Path, Argument(metavar="PROBLEM", help="A PEtab or PEtab Select YAML file.")
 ]
@@ -16,7 +18,13 @@ HypothesesFile = Annotated[
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Workers = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
 TimeLimit = Annotated[
-    float | None, Option(min=0, metavar="SECONDS", help="Stop then; the same command carries on.")
+    float | None,
+    Option(
+        min=0,
+        metavar="SECONDS",
+        help="Stop then; the same command carries on.",
+        callback=lambda seconds: seconds and Countdown(seconds),
+    ),
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU.")]

@@ -1,5 +1,6 @@
 """A problem as the user names it: a PEtab or PEtab Select YAML file, and its hypotheses."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,13 @@ __all__ = ["ProblemFiles", "read_candidates", "read_problem"]
 
 
 def read_problem(path: Path | str, hypotheses: Path | str | None = None) -> ProblemFiles:
-    path, faults = Path(path), Faults()
+    problem = _read(Path(path), hypotheses)
+    contents = {Path(os.path.abspath(file)): file.read_bytes() for file in problem.files}
+    return replace(problem, contents=contents)
+
+
+def _read(path: Path, hypotheses: Path | str | None) -> ProblemFiles:
+    faults = Faults()
     if is_selection(document := read_yaml(path)):
         if hypotheses:
             raise InputError(f"{path}: PEtab Select has its own model space; drop --hypotheses")

@@ -101,7 +101,10 @@ class Expr:
         return apply("not", self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return node, (self.op, self.args, self.name, self.value)
+        # As a flat list, since pickle would recurse as deep as the formula.
+        places = {each: place for place, each in enumerate(walk([self]))}
+        rows = [(e.op, [places[arg] for arg in e.args], e.name, e.value) for e in places]
+        return _from_rows, (rows,)
 
     def __repr__(self) -> str:
         if self.args:
@@ -122,6 +125,13 @@ def node(op: str, args: tuple[Expr, ...] = (), name: str = "", value: float = 0.
         found.op, found.args, found.name, found.value = op, args, name, value
         found = _NODES.setdefault(key, found)
     return found
+
+
+def _from_rows(rows: list[tuple[str, list[int], str, float]]) -> Expr:
+    made: list[Expr] = []
+    for op, places, name, value in rows:
+        made.append(node(op, tuple(made[place] for place in places), name, value))
+    return made[-1]
 
 
 def number(value: Operand) -> Expr:

@@ -1,86 +1,100 @@
 """Carries out a round's tasks on a Dask cluster. Workers need no shared disk."""
 
-import time
-from collections.abc import Sequence
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from threading import Lock
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle
+import distributed
 from threadpoolctl import threadpool_limits
 
 from toposieve.errors import InputError
 from toposieve.problem.evaluator import Evaluator
-from toposieve.runs.workers import OutOfTime, Recipe, seconds_until
+from toposieve.runs.clock import seconds_until
+from toposieve.runs.release import release_id
+from toposieve.runs.workers import OutOfTime
 from toposieve.submodels.search import Task
 
-_MOST_KEPT = 4
-_evaluators: dict[str, Evaluator] = {}  # on a worker, by the key of their recipe
-_compiling = Lock()
+_SECONDS_TO_CONNECT = 10
 
 
 class Cluster:
     """`scheduler` is an address, or a client that stays the caller's to close."""
 
-    def __init__(self, recipe: Recipe, scheduler: Any) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise InputError(
-                "a scheduler needs Dask: install toposieve's `cluster` extra"
-            ) from None
-        self._wait, self._owns_client = distributed.wait, isinstance(scheduler, str)
-        try:
-            self._client = (
-                distributed.Client(scheduler, timeout=15) if self._owns_client else scheduler
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at '{scheduler}': {error}") from None
-        # A task rather than scattered data, so that the scheduler can remake it if a worker dies.
-        self._key = f"recipe-{uuid4().hex}"
-        self._recipe = self._client.submit(_Sealed(recipe).open, key=self._key)
+    def __init__(self, recipe: Callable[[], Evaluator], scheduler: Any) -> None:
+        plugin = _Problem(recipe)
+        self._name, self._owns_client = plugin.name, isinstance(scheduler, str)
+        self._client = _connect(scheduler) if self._owns_client else scheduler
+        if not isinstance(self._client, distributed.Client):
+            raise InputError("the scheduler must be an address or a dask.distributed.Client")
+        self._client.register_plugin(plugin)
+        if not self._client.nthreads():
+            logging.getLogger("toposieve").warning("The scheduler has no workers yet; waiting.")
 
     def run(self, tasks: Sequence[Task], deadline: float) -> list[Any]:
-        name = uuid4().hex
-        futures = self._client.map(
-            _carry_out,
-            [_Sealed(task) for task in tasks],
-            key=[f"toposieve-{name}{index}" for index in range(len(tasks))],
-            recipe=self._recipe,
-            recipe_key=self._key,
-        )
+        # As bytes, so that the scheduler neither opens the tasks nor searches them for futures.
+        sealed, futures = [cloudpickle.dumps(task) for task in tasks], []
         try:
-            if time.monotonic() >= deadline:
-                raise OutOfTime
-            self._wait(futures, timeout=seconds_until(deadline))
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                futures = self._client.map(_carry_out, sealed, problem=self._name, pure=False)
+            distributed.wait(futures, timeout=seconds_until(deadline))
             return self._client.gather(futures)
         except TimeoutError:
             raise OutOfTime from None
+        except distributed.KilledWorker:
+            raise OSError("workers keep dying on the same task; do they lack memory?") from None
+        except (CancelledError, distributed.client.ClosedClientError):
+            raise OSError("the connection to the Dask scheduler was lost") from None
         finally:
             for future in futures:
                 future.release()
 
     def close(self) -> None:
-        self._recipe.release()
+        if self._client.status == "running":
+            with suppress(OSError):
+                self._client.unregister_worker_plugin(self._name)
         if self._owns_client:
             self._client.close()
 
 
-class _Sealed:
-    """Keeps Dask from searching a task's arguments for futures."""
-
-    def __init__(self, content: Any) -> None:
-        self._content = content
-
-    def open(self) -> Any:
-        return self._content
+def _connect(address: str) -> distributed.Client:
+    try:
+        return distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at '{address}': {error}") from None
 
 
-def _carry_out(task: _Sealed, recipe: Recipe, recipe_key: str) -> Any:
-    with _compiling:
-        if recipe_key not in _evaluators:
-            threadpool_limits(1)
-            if len(_evaluators) == _MOST_KEPT:
-                del _evaluators[next(iter(_evaluators))]
-            _evaluators[recipe_key] = recipe()
-        evaluator = _evaluators[recipe_key]
-    return task.open()(evaluator)
+class _Problem(distributed.WorkerPlugin):
+    """Reaches every worker, late ones too, without tying tasks to one as a dependency would."""
+
+    def __init__(self, recipe: Callable[[], Evaluator]) -> None:
+        self.name, self._release = f"toposieve-{uuid4().hex}", release_id()
+        try:
+            self._recipe = cloudpickle.dumps(recipe)
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(f"the score cannot be sent to a cluster: {error}") from None
+
+    def setup(self, worker: Any) -> None:
+        self._lock, self._made = Lock(), list[Evaluator]()
+
+    def evaluator(self) -> Evaluator:
+        if release_id() != self._release:
+            raise InputError("a worker has another release of toposieve; install the same on all")
+        with self._lock:
+            if not self._made:
+                threadpool_limits(1)
+                self._made.append(pickle.loads(self._recipe)())
+        return self._made[0]
+
+
+def _carry_out(task: bytes, problem: str) -> Any:
+    plugin: Any = distributed.get_worker().plugins[problem]
+    evaluator = plugin.evaluator()
+    return pickle.loads(task)(evaluator)

@@ -1,7 +1,7 @@
 """Drives searches round by round, saving their state so that the same command carries on."""
 
 import hashlib
-import math
+import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -14,23 +14,25 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from toposieve.errors import InputError
-from toposieve.formats.tables import write_table
+from toposieve.formats.tables import format_table
+from toposieve.runs.checkpoints import Checkpoint
+from toposieve.runs.clock import search_deadline
 from toposieve.runs.encoding import encode
 from toposieve.runs.progress import progress_display
 from toposieve.runs.store import Store
 from toposieve.runs.workers import OutOfTime, Workers
 from toposieve.submodels.search import Search
 
-_SECONDS_BETWEEN_SAVES = 2
-_WORK_PER_SAVE = 30  # large states are saved less often, so that saving stays a small share
 _LIBRARIES = ("toposieve", "numpy", "numba", "llvmlite", "python-libsbml")
+_REPORT, _OUTDATED_REPORT = "report.html", "report.outdated.html"
+_REPORTED_STAGES = ("screen", "filter", "rank")
+_log = logging.getLogger("toposieve")
 
 
 @contextmanager
 def open_run(folder: Path | str | None, time_limit: float | None = None) -> Iterator["Run"]:
     """The run in `folder`, made if need be and held against other processes; in memory if None."""
-    if time_limit is not None and not time_limit >= 0:
-        raise InputError("the time limit must not be negative")
+    deadline = search_deadline(time_limit)
     with ExitStack() as stack:
         if folder is not None:
             folder = Path(folder)
@@ -43,14 +45,19 @@ def open_run(folder: Path | str | None, time_limit: float | None = None) -> Iter
                 raise InputError(
                     f"{folder}: another toposieve process is working on this run"
                 ) from None
-        yield Run(stack.enter_context(Store(folder, create=True)), time_limit)
+        run = Run(stack.enter_context(Store(folder, create=True)), deadline)
+        try:
+            yield run
+        except (KeyboardInterrupt, OSError):
+            if folder is not None:
+                _log.warning("%s: the work so far is saved; the same command carries on.", folder)
+            raise
 
 
 class Run:
-    def __init__(self, store: Store, time_limit: float | None) -> None:
-        self.store, self._started = store, time.monotonic()
-        self.deadline = self._started + (math.inf if time_limit is None else time_limit)
-        self.coordinating_seconds = 0.0  # spent here between rounds, while workers wait
+    def __init__(self, store: Store, deadline: float) -> None:
+        self.store, self.deadline, self._started = store, deadline, time.monotonic()
+        self.coordinating_seconds = 0.0  # of processor time here, which no worker can take over
 
     def drive(self, name: str, search: Search, settings: Any, workers: Workers) -> bool:
         """Carry `search` to its end, or to the deadline; returns whether it ended.
@@ -58,29 +65,20 @@ class Run:
         `settings` is all that the search depends on beside the run's inputs. Each setting has a
         saved state of its own, so results are never mixed and never lost.
         """
-        key = f"state/{name}/{digest(settings)}"
-        search.state = self.store.load(key, search.state)
-        next_save, unsaved = time.monotonic() + _SECONDS_BETWEEN_SAVES, False
+        checkpoint = Checkpoint(self.store, search, name, digest(settings))
+        began = time.thread_time()
         with progress_display() as show, threadpool_limits(1):
             try:
-                paused = time.monotonic()
                 while tasks := search.propose():
+                    if time.monotonic() >= self.deadline:
+                        return False
                     show(search.progress())
-                    self.coordinating_seconds += time.monotonic() - paused
-                    results = workers.run(tasks, self.deadline)
-                    paused, unsaved = time.monotonic(), False  # half absorbed, it must not be saved
-                    search.absorb(results)
-                    unsaved = True
-                    if (before := time.monotonic()) >= next_save:
-                        unsaved = False
-                        self.store.save({key: search.state})
-                        spent = time.monotonic() - before
-                        next_save = before + max(_SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * spent)
+                    checkpoint.absorb(workers.run(tasks, self.deadline))
             except OutOfTime:
                 return False
             finally:
-                if unsaved:
-                    self.store.save({key: search.state})
+                checkpoint.save()
+                self.coordinating_seconds += time.thread_time() - began
         return True
 
     def publish(
@@ -94,16 +92,41 @@ class Run:
 
         Results must be plain values, arrays and DataFrames, which every later release can open.
         """
+        if not (folder := self.store.folder):
+            return
         about = {
             "settings": settings,
             "versions": {name: version(name) for name in _LIBRARIES},
             "seconds": time.monotonic() - self._started,
             "coordinating_seconds": self.coordinating_seconds,
         }
-        self.store.save({stage: {**about, **results, **tables}})
-        if self.store.folder:
-            for name, table in tables.items():
-                write_table(table, self.store.folder / f"{name}.tsv")
+        files = {folder / f"{name}.tsv": format_table(t).encode() for name, t in tables.items()}
+        is_news = any(not p.is_file() or p.read_bytes() != text for p, text in files.items())
+        with _replacing(files if is_news else {}):
+            self.store.save({stage: {**about, **results, **tables}})
+            if is_news and stage in _REPORTED_STAGES and (folder / _REPORT).is_file():
+                (folder / _REPORT).replace(folder / _OUTDATED_REPORT)
+                _log.info("The results changed, so the report is now %s.", _OUTDATED_REPORT)
+
+
+@contextmanager
+def _replacing(files: Mapping[Path, bytes]) -> Iterator[None]:
+    """Put the files in place if the block succeeds. Old and new ones never stand side by side."""
+    drafts = {path: path.with_name(f".{path.name}.new") for path in files}
+    try:
+        for path, content in files.items():
+            try:
+                drafts[path].write_bytes(content)
+            except OSError as error:
+                raise OSError(f"{path}: {error.strerror}") from None
+        yield
+        for path in files:
+            path.unlink(missing_ok=True)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
 
 
 def digest(value: Any) -> str:

@@ -1,10 +1,10 @@
 """A run's SQLite file: its own copy of the inputs, its results, and the state of its searches."""
 
 import hashlib
-import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,20 @@ _APPLICATION_ID = int.from_bytes(b"TPSV")
 _PART_SIZE = 2**28  # SQLite takes at most a gigabyte in one value
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE inputs (name TEXT PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE inputs (name TEXT PRIMARY KEY, content BLOB NOT NULL, checksum INTEGER NOT NULL);
 CREATE TABLE records (
-    name TEXT, part INTEGER, structure TEXT NOT NULL, arrays BLOB NOT NULL, PRIMARY KEY (name, part)
+    name TEXT,
+    part INTEGER,
+    structure TEXT NOT NULL,
+    arrays BLOB NOT NULL,
+    checksum INTEGER NOT NULL,
+    PRIMARY KEY (name, part)
 );
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_REMEDY = "choose another folder, or delete this file to start afresh"
 
 
 class Store:
@@ -34,16 +40,18 @@ class Store:
         """Without a folder the store lives in memory."""
         self.folder = folder
         self._place = str(folder / FILE_NAME) if folder else ":memory:"
+        absent = InputError(f"{folder}: no run here (it would have a {FILE_NAME})")
         if folder and not create and not (folder / FILE_NAME).is_file():
-            raise InputError(f"{folder}: no run here (it would have a {FILE_NAME})")
-        with self._errors():
+            raise absent
+        with self._errors(), ExitStack() as on_failure:
             self._db = sqlite3.connect(self._place, timeout=30)
+            on_failure.push(self)
             if not self._query("SELECT 1 FROM sqlite_master"):
+                if not create:
+                    raise absent
                 self._db.executescript(_SCHEMA)
-        if self._query("PRAGMA application_id") != [(_APPLICATION_ID,)]:
-            raise InputError(f"{self._place}: this is not a toposieve run")
-        if self._query("PRAGMA user_version")[0][0] > FORMAT_VERSION:
-            raise InputError(f"{self._place}: a newer toposieve wrote this run; upgrade to open it")
+            self._check_format()
+            on_failure.pop_all()
 
     def __enter__(self) -> "Store":
         return self
@@ -52,70 +60,63 @@ class Store:
         self._db.close()
 
     def load(self, name: str, default: Any = None) -> Any:
-        parts = self._query(
-            "SELECT structure, arrays FROM records WHERE name = ? ORDER BY part", name
+        parts = self._checked(
+            "SELECT CAST(structure AS BLOB), arrays, checksum FROM records "
+            "WHERE name = ? ORDER BY part",
+            name,
         )
-        return decode(parts[0][0], b"".join(data for _, data in parts)) if parts else default
+        if not parts:
+            return default
+        return decode(parts[0][0].decode(), b"".join(data for _, data in parts))
 
     def names(self, prefix: str = "") -> list[str]:
         rows = self._query("SELECT name FROM records WHERE part = 0 ORDER BY name")
         return [name for (name,) in rows if name.startswith(prefix)]
 
-    def save(self, records: Mapping[str, Any]) -> None:
+    def save(self, records: Mapping[str, Any], inputs: Mapping[str, bytes] | None = None) -> None:
         with self._errors(), self._db:
-            self._write(records)
-
-    def keep_inputs(self, problem: Path, hypotheses: Path | None, files: Sequence[Path]) -> None:
-        """Copy in the problem's files, or refuse them if the run was made from other ones."""
-        paths = [Path(os.path.abspath(file)) for file in files]
-        top = os.path.commonpath([path.parent for path in paths])
-
-        def name_of(file: Path) -> str:
-            return Path(os.path.abspath(file)).relative_to(top).as_posix()
-
-        given = {name_of(path): path.read_bytes() for path in paths}
-        if not (kept := self.inputs()):
-            with self._errors(), self._db:
-                self._db.executemany("INSERT INTO inputs VALUES (?, ?)", given.items())
-                table = hypotheses and name_of(hypotheses)
-                self._write({"problem": {"yaml": name_of(problem), "hypotheses": table}})
-        elif _by_file_name(kept) != _by_file_name(given):
-            changed = sorted({name for name, _ in _by_file_name(kept) ^ _by_file_name(given)})
-            raise InputError(
-                f"{self.folder}: this run was made from other inputs ({', '.join(changed)} "
-                "changed); choose another folder for the results"
-            )
+            for name, content in (inputs or {}).items():
+                checksum = _checksum(name.encode(), content)
+                self._db.execute("INSERT INTO inputs VALUES (?, ?, ?)", (name, content, checksum))
+            for name, value in records.items():
+                self._write(name, *encode(value))
 
     def inputs(self) -> dict[str, bytes]:
-        return dict(self._query("SELECT name, content FROM inputs ORDER BY name"))
+        rows = self._checked(
+            "SELECT CAST(name AS BLOB), content, checksum FROM inputs ORDER BY name"
+        )
+        return {name.decode(): content for name, content in rows}
 
     def input_hashes(self) -> dict[str, str]:
         return {name: hashlib.sha256(data).hexdigest() for name, data in self.inputs().items()}
 
-    def restore_inputs(self, folder: Path) -> tuple[Path, Path | None]:
-        """Write the inputs under `folder`. Returns the problem's YAML file and its hypotheses."""
-        if (names := self.load("problem")) is None:
-            raise InputError(
-                f"{self.folder}: this run holds no PEtab problem; run `filter` or `rank`"
-            )
+    def _check_format(self) -> None:
+        if self._query("PRAGMA application_id") != [(_APPLICATION_ID,)]:
+            raise InputError(f"{self._place}: this is not a toposieve run; choose another folder")
+        if self._query("PRAGMA user_version")[0][0] > FORMAT_VERSION:
+            raise InputError(f"{self._place}: a newer toposieve wrote this run; upgrade to open it")
+        if len(self._query("PRAGMA table_info(inputs)")) == 2:  # SHIM
+            self._db.create_function("crc", 2, _checksum)  # SHIM
+            self._db.executescript(  # SHIM
+                "BEGIN; ALTER TABLE inputs ADD checksum; ALTER TABLE records ADD checksum;"  # SHIM
+                "UPDATE inputs SET checksum = crc(CAST(name AS BLOB), content);"  # SHIM
+                "UPDATE records SET checksum = crc(CAST(structure AS BLOB), arrays); END;"  # SHIM
+            )  # SHIM
 
-        def inside(name: str) -> Path:
-            if not (folder / name).resolve().is_relative_to(folder.resolve()):
-                raise InputError(f"{self._place}: the input '{name}' lies outside the run")
-            return folder / name
+    def _write(self, name: str, structure: str, data: bytes) -> None:
+        self._db.execute("DELETE FROM records WHERE name = ?", (name,))
+        for part, first in enumerate(range(0, max(len(data), 1), _PART_SIZE)):
+            text, piece = "" if part else structure, data[first : first + _PART_SIZE]
+            row = (name, part, text, piece, _checksum(text.encode(), piece))
+            self._db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?)", row)
 
-        for name, content in self.inputs().items():
-            inside(name).parent.mkdir(parents=True, exist_ok=True)
-            inside(name).write_bytes(content)
-        return inside(names["yaml"]), inside(names["hypotheses"]) if names["hypotheses"] else None
-
-    def _write(self, records: Mapping[str, Any]) -> None:
-        for name, value in records.items():
-            structure, data = encode(value)
-            self._db.execute("DELETE FROM records WHERE name = ?", (name,))
-            for part, first in enumerate(range(0, max(len(data), 1), _PART_SIZE)):
-                row = (name, part, "" if part else structure, data[first : first + _PART_SIZE])
-                self._db.execute("INSERT INTO records VALUES (?, ?, ?, ?)", row)
+    def _checked(self, sql: str, *arguments: str) -> list[tuple[bytes, bytes]]:
+        """Rows of text, data and their checksum. SQLite itself notices no change within a value."""
+        rows = self._query(sql, *arguments)
+        for text, data, checksum in rows:
+            if {type(text), type(data)} != {bytes} or _checksum(text, data) != checksum:
+                raise InputError(f"{self._place}: this file is damaged; {_REMEDY}")
+        return [row[:2] for row in rows]
 
     def _query(self, sql: str, *arguments: str) -> list[Any]:
         with self._errors():
@@ -125,11 +126,17 @@ class Store:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
-            raise OSError(f"{self._place}: {error}; what was saved before is safe") from None
         except sqlite3.DatabaseError as error:
-            raise InputError(f"{self._place}: {error}") from None
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+            if code == sqlite3.SQLITE_IOERR_WRITE:
+                raise OSError(
+                    f"{self._place}: cannot write; is the disk or a quota full?"
+                ) from None
+            if isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR:
+                raise OSError(f"{self._place}: {error}") from None
+            cause = f"this file is damaged, or not a toposieve run ({error})"
+            raise InputError(f"{self._place}: {cause}; {_REMEDY}") from None
 
 
-def _by_file_name(files: Mapping[str, bytes]) -> set[tuple[str, bytes]]:
-    return {(Path(name).name, content) for name, content in files.items()}
+def _checksum(text: bytes, data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(text))

@@ -9,6 +9,7 @@ from toposieve.errors import InputError
 
 Result = TypeVar("Result")
 _LEAST_ROWS, _MOST_ROWS = 16, 8192  # a chunk fills the lanes, and stays short enough for Ctrl-C
+_ROWS_ON_GPU = 2**18
 
 
 def worker_count(workers: int | None) -> int:
@@ -23,12 +24,14 @@ def worker_count(workers: int | None) -> int:
     return workers
 
 
-def in_chunks(work: Callable[[slice], Result], rows: int, workers: int | None) -> list[Result]:
+def in_chunks(
+    work: Callable[[slice], Result], rows: int, workers: int | None, device: str = "cpu"
+) -> list[Result]:
     """The results of `work` on consecutive slices of the rows, at least one."""
     threads = worker_count(workers)
-    size = (
-        _MOST_ROWS if threads == 1 else min(max(-(-rows // (4 * threads)), _LEAST_ROWS), _MOST_ROWS)
-    )
+    size = _MOST_ROWS if device == "cpu" else _ROWS_ON_GPU
+    if threads > 1 and device == "cpu":
+        size = min(max(-(-rows // (4 * threads)), _LEAST_ROWS), size)
     chunks = [slice(first, first + size) for first in range(0, max(rows, 1), size)]
     if threads == 1 or len(chunks) == 1:
         return [work(chunk) for chunk in chunks]

@@ -1,17 +1,14 @@
 """Carries out a round's tasks on this machine's threads."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from threading import Event
 from typing import Any, Protocol
 
 from toposieve.problem.evaluator import Evaluator, Floats, Mask, Scores, Slopes
+from toposieve.runs.clock import seconds_until
 from toposieve.submodels.search import Task
-
-# Makes the evaluator. It can be pickled, so that each worker compiles its own.
-Recipe = Callable[[], Evaluator]
 
 
 class OutOfTime(Exception):
@@ -25,18 +22,14 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def seconds_until(deadline: float) -> float | None:
-    return None if deadline == float("inf") else max(deadline - time.monotonic(), 0)
-
-
 class Threads:
     def __init__(self, evaluator: Evaluator, count: int) -> None:
         self._evaluator, self._pool = evaluator, ThreadPoolExecutor(count)
 
     def run(self, tasks: Sequence[Task], deadline: float) -> list[Any]:
         evaluator = _Stoppable(self._evaluator, self._evaluator.has_slopes, Event())
-        futures = [self._pool.submit(task, evaluator) for task in tasks]
         try:
+            futures = [self._pool.submit(evaluator.carry_out, task) for task in tasks]
             done, pending = wait(futures, seconds_until(deadline), FIRST_EXCEPTION)
             for future in done:
                 future.result()
@@ -57,6 +50,10 @@ class _Stoppable:
     inner: Evaluator
     has_slopes: bool
     stop: Event
+
+    def carry_out(self, task: Task) -> Any:
+        self._check()
+        return task(self)
 
     def __call__(self, values: Floats, **options: Any) -> Scores:
         self._check()

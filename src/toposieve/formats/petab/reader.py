@@ -1,7 +1,7 @@
 """A whole PEtab problem, with every fault in it reported at once."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -60,6 +60,8 @@ class ProblemFiles:
     measurement_table: pd.DataFrame  # a row for each of the study's measurements, as given
     index: Index  # the PEtab problem's own files, and its version
     selection: Selection | None = None
+    # The files as they were when read, by absolute path.
+    contents: dict[Path, bytes] = field(default_factory=dict, repr=False)
 
     @property
     def criterion(self) -> str | None:
