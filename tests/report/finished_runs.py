@@ -25,9 +25,9 @@ def write_problem(folder, leak="leak", shift=0.0):
         },
         "conditions": {"conditionId": ["plain", "treated"], "drug": [0, 1]},
         "observables": {
-            "observableId": ["a", "b"],
-            "observableFormula": ["A", "B"],
-            "noiseFormula": ["noiseParameter1_a", "noiseParameter1_b"],
+            "observableId": ["a", "b", "ratio"],
+            "observableFormula": ["A", "B", "B/(1 - A)"],
+            "noiseFormula": ["noiseParameter1_a", "noiseParameter1_b", 0.1],
         },
         "measurements": {
             "observableId": ["a", "a", "a", "b"],

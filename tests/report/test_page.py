@@ -36,7 +36,7 @@ def sections(page):
 
 def test_a_whole_run(run):
     page = page_of(run)
-    assert "<h1>The data support loss; 1 remains open.</h1>" in page
+    assert "<h1>The data support loss. Of the others, 1 remains open.</h1>" in page
     assert sections(page) == [
         "support",
         "network",

@@ -57,3 +57,9 @@ def test_faults_name_their_place(run, tmp_path, text, message):
 def test_a_name_stays_text_in_a_spreadsheet(run):
     result = CliRunner().invoke(app, ["suggest", str(run), "--workers", "1"])
     assert "\t'+1+1" in result.stdout.splitlines()[1]
+
+
+def test_an_unmeasured_observable_that_starts_undefined(run, tmp_path):
+    table = suggest(run, tmp_path, "observable,condition,time\nratio,treated,0\nratio,treated,3\n")
+    assert table["time"].tolist() == [3, 0]
+    assert table["bits"][0] > 0.9 and table["bits"][1] == 0

@@ -9,16 +9,18 @@ import numpy as np
 from toposieve.engine.evaluator import compile_study
 from toposieve.errors import InputError
 from toposieve.problem.evaluator import Floats, Status
-from toposieve.problem.expression import ONE, Expr
+from toposieve.problem.expression import ONE, Expr, apply, where
 from toposieve.problem.study import Measurement, Study
 from toposieve.runs.threads import in_chunks
 from toposieve.submodels.ensemble import Ensemble
+
+_UNDEFINED = 1e100  # stands in for NaN, which would fail the whole solve
 
 
 @dataclass(frozen=True)
 class Predictions:
     ensemble: Ensemble  # the members that could be simulated
-    signals: Floats  # (members, points), on linear scale
+    signals: Floats  # (members, points), on linear scale; NaN where undefined, as in 0/0
     sigmas: Floats
     failed: int
 
@@ -47,7 +49,10 @@ def predict(
 
     signals = [column(each, each.formula) for each in points]
     sigmas = [column(each, each.noise) for each in points]
-    plain = tuple(Measurement(name, "", time, 0.0, formula, ONE) for name, time, formula in columns)
+    plain = tuple(
+        Measurement(name, "", time, 0.0, where(apply("abs", f) < _UNDEFINED, f, _UNDEFINED), ONE)
+        for name, time, f in columns
+    )
     evaluator = compile_study(replace(study, measurements=plain))
     chunks = in_chunks(
         lambda rows: evaluator(ensemble.values[rows], rtol=1e-5, details=True),
@@ -57,12 +62,13 @@ def predict(
     status = np.concatenate([each.status for each in chunks])
     solved = status == Status.OK
     if not solved.all():
-        reason = Status(np.bincount(status[~solved]).argmax()).reason
+        reason = Status(int(np.bincount(status[~solved]).argmax())).reason
         message = f"{(~solved).sum()} of {len(solved)} {ensemble.kind} gave no prediction: {reason}"
         if ensemble.weights[solved].sum() < 0.5:
             raise InputError(message)
         logging.getLogger("toposieve").warning(message)
     values = np.concatenate([np.asarray(each.simulations) for each in chunks])[solved]
+    values[values == _UNDEFINED] = np.nan
     return Predictions(
         ensemble.only(solved), values[:, signals], values[:, sigmas], (~solved).sum()
     )

@@ -6,6 +6,7 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 from time import monotonic
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from toposieve.runs.threads import in_chunks
 from toposieve.submodels.ensemble import Ensemble, quantiles
 from toposieve.submodels.suggestion import Forecast, Gain, Information, best_set
 
-Candidates = Path | str | pd.DataFrame | None
+Candidates: TypeAlias = Path | str | pd.DataFrame | None
 _MOST_MEMBERS = 1000
 _log = logging.getLogger("toposieve")
 
@@ -82,18 +83,15 @@ def suggestions(
             points, predicted.signals.T, predicted.sigmas.T, strict=True
         )
     ]
+    undefined = np.isnan(predicted.signals + predicted.sigmas).any(axis=0)
+    if candidates is not None and undefined.any():
+        first = points[undefined.argmax()]
+        _log.warning(
+            f"{undefined.sum()} candidates get 0 bits, as their formula gives no number in some "
+            f"submodels; the first is {first.observable} at time {first.time:g}."
+        )
     with threadpool_limits(1):
-        information = Information(predicted.ensemble, rng)
-        gains = _gains(information, forecasts, workers, deadline)
-        if best is None:
-            chosen = sorted(gains.items(), key=lambda pair: -pair[1].bits)
-        else:
-            chosen = []
-            for pair in islice(best_set(information, forecasts, gains), best):
-                chosen.append(pair)
-                if monotonic() > deadline and len(chosen) < best:
-                    _log.warning(f"Out of time after choosing {len(chosen)} of {best}.")
-                    break
+        chosen = _chosen(Information(predicted.ensemble, rng), forecasts, best, workers, deadline)
     if candidates is None and best is None:
         leaders = {(points[i].observable, points[i].experiment): i for i, _ in reversed(chosen)}
         chosen = [
@@ -111,6 +109,25 @@ def _planned(problem: ProblemFiles, candidates: Path | str | pd.DataFrame) -> Pr
     with tempfile.TemporaryDirectory() as folder:
         write_table(candidates, path := Path(folder) / "candidates.tsv")
         return read_planned(problem, path)
+
+
+def _chosen(
+    information: Information,
+    forecasts: list[Forecast],
+    best: int | None,
+    workers: int | None,
+    deadline: float,
+) -> list[tuple[int, Gain]]:
+    gains = _gains(information, forecasts, workers, deadline)
+    if best is None:
+        return sorted(gains.items(), key=lambda pair: -pair[1].bits)
+    chosen = []
+    for pair in islice(best_set(information, forecasts, gains), best):
+        chosen.append(pair)
+        if monotonic() > deadline and len(chosen) < best:
+            _log.warning(f"Out of time after choosing {len(chosen)} of {best}.")
+            break
+    return chosen
 
 
 def _gains(

@@ -32,11 +32,11 @@ _MOST_STEPS = 20
 def read_planned(problem: ProblemFiles, path: Path) -> ProblemFiles:
     """The problem with the candidates as its measurements. Blanks follow the existing data."""
     table = read_table(path, expected=[x for k, more in _SPELLINGS.items() for x in (k, *more)])
-    headings = {name: _heading(table, name) for name in _SPELLINGS}
+    habits = _Habits(problem)
+    headings = {name: _heading(table, name, habits.condition) for name in _SPELLINGS}
     table.require(headings["observableId"], headings["time"])
     if not 0 < len(table.rows) <= _MOST_CANDIDATES:
         raise InputError(f"{table.place}: there must be 1 to {_MOST_CANDIDATES:,} candidates")
-    habits = _Habits(problem)
     if len(habits.before) > 1:
         table.require(headings["condition"])
     filled = copy.copy(table)
@@ -53,7 +53,9 @@ def read_planned(problem: ProblemFiles, path: Path) -> ProblemFiles:
 def time_grid(problem: ProblemFiles) -> pd.DataFrame:
     """Each measured observable under each condition, at times up to the last one measured."""
     study = problem.study
-    names = [x for x in (_BEFORE, *_CONDITION.values()) if x in problem.measurement_table]
+    names = [
+        x for x in (_BEFORE, _CONDITION[problem.index.version]) if x in problem.measurement_table
+    ]
     designs = problem.measurement_table[names].to_dict("records")
     design = {each.experiment: designs[index] for index, each in enumerate(study.measurements)}
     pairs = dict.fromkeys((each.observable, each.experiment) for each in study.measurements)
@@ -85,8 +87,11 @@ def _times(start: float, measured: set[float], steps: int) -> list[float]:
     return sorted(finite | (measured & {math.inf}))
 
 
-def _heading(table: Table, name: str) -> str:
+def _heading(table: Table, name: str, own: str) -> str:
+    """`own` is PEtab's name for the condition column. Beside it, the others are only labels."""
     found = [each for each in (name, *_SPELLINGS[name]) if each in table.positions]
+    if own in found:
+        return own
     if len(found) > 1:
         raise InputError(f"{table.place}: '{found[0]}' and '{found[1]}' mean the same; keep one")
     return found[0] if found else name

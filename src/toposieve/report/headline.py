@@ -18,7 +18,8 @@ def groups(contents: Contents) -> dict[str, list[tuple[str, float]]]:
     if "rank" in contents.stages:
         titles, high, low = VERDICTS, LIKELY, UNLIKELY
     else:
-        titles, high, low = ("In every viable submodel found", "In some", "In none"), 1, 0
+        tail = "" if contents.stages["filter"]["complete"] else " so far"
+        titles, high, low = (f"Needed{tail}", "Optional", f"Excluded{tail}"), 1, 0
     return {
         titles[0]: [pair for pair in pairs if pair[1] >= high],
         titles[1]: [pair for pair in pairs if low < pair[1] < high],
@@ -58,7 +59,8 @@ def headline(contents: Contents) -> str:
         )
         if names
     ]
-    return f"{opening} support {named}" + (f"; {' and '.join(rest)}." if rest else ".")
+    link = ". Of the others," if favoured else ":"
+    return f"{opening} support {named}" + (f"{link} {' and '.join(rest)}." if rest else ".")
 
 
 def _some(names: Sequence[str], total: int, one: str, many: str) -> str:

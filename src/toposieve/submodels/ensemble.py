@@ -1,10 +1,11 @@
 """Weighted parameter vectors across submodels: what is known after a run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import Choices
@@ -40,6 +41,6 @@ def evenly(weights: Floats, count: int) -> NDArray[np.intp]:
     return np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(count) + 0.5) / count)
 
 
-def quantiles(values: Floats, weights: Floats, levels: ArrayLike) -> Floats:
+def quantiles(values: Floats, weights: Floats, levels: float | Sequence[float]) -> Floats:
     """Down the first axis."""
     return np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf")

@@ -86,7 +86,7 @@ class Information:
         self._draw_noise()
 
     def gain(self, forecast: Forecast) -> Gain:
-        if np.ptp(forecast.means) < _FLAT * forecast.sigmas.min():
+        if not np.ptp(forecast.means) >= _FLAT * forecast.sigmas.min():  # also if undefined
             return Gain(0.0, np.zeros(self._on.shape[1]))
         total = self._total(self._updated(forecast))
         return Gain(
@@ -95,6 +95,8 @@ class Information:
         )
 
     def plan(self, forecast: Forecast) -> None:
+        if np.isnan(forecast.means + forecast.sigmas).any():
+            return
         self._log_weights = self._updated(forecast)
         self._known = self._total(self._log_weights.copy())
         self._draw_noise()

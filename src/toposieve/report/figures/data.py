@@ -53,7 +53,7 @@ class Series:
         if self.data[0].scale == "lin":
             return self.values + signs * self.sigmas
         base = 10 if self.data[0].scale == "log10" else math.e
-        return self.values * base ** (signs * self.sigmas)
+        return self.values * base ** (signs * np.minimum(self.sigmas, 100))
 
 
 @dataclass
@@ -152,7 +152,8 @@ def _time_course(panel: Panel) -> Canvas:
     own = [each.colour for each in panel.series]
     colours = own if len(set(own)) == len(own) else list(SERIES)
     for series, colour in zip(panel.series, colours, strict=False):
-        xs, (low, middle, high) = across(series.times), up(series.band)
+        defined = np.isfinite(series.band).all(axis=0)
+        xs, (low, middle, high) = across(series.times[defined]), up(series.band[:, defined])
         outline = points(np.r_[xs, xs[::-1]], np.r_[low, high[::-1]])
         canvas.add("polygon", points=outline, fill=colour, opacity=0.17)
         canvas.add(

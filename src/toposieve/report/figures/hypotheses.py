@@ -1,5 +1,6 @@
 """Support for each hypothesis, and submodels as rows of dots."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ def _support_bar(canvas: Canvas, axis: Axis, y: float, row: dict) -> None:
             axis(probability - error), y, axis(probability + error), y, INK, stroke_width=1.5
         )
     for name, side in (("narrower", -1), ("wider", 1)):
-        if pd.notna(other := row.get(name)):
+        if pd.notna(other := row.get(name, math.nan)):
             outline = f"M{axis(other):.1f},{y + 4 * side:.1f}l3.5,{6 * side}h-7z"
             canvas.add("path", f"{name} bounds: {other:.2f}", d=outline, fill=FAINT)
     flips = row.get("flips") is True

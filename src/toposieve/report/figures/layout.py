@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import shortest_path
 from toposieve.problem.evaluator import Floats
 
 _STARTS, _STEPS = 6, 120
-_SHORTEST, _LONGEST = (95, 70), (240, 150)  # pixels across and down, for an edge of length 1
+_SHORTEST, _LONGEST = (95, 70), (260, 190)  # pixels across and down, for an edge of length 1
 _TALLEST = 680
 
 
@@ -24,7 +24,7 @@ def arrange(sizes: Floats, edges: dict[tuple[int, int], float], width: float) ->
     places = _least_stress(distances)
     places -= places.mean(axis=0)
     places = places @ np.linalg.eigh(places.T @ places)[1][:, ::-1]  # the long way across
-    page = np.array([width - sizes[:, 0].max(), min(60 + 16 * count, _TALLEST)])
+    page = np.array([width - sizes[:, 0].max(), min(140 + 14 * count, _TALLEST)])
     edge = np.clip(page / np.maximum(np.ptp(places, axis=0), 1e-9), _SHORTEST, _LONGEST)
     places = _apart(places * edge, sizes)
     return places - (places - sizes / 2).min(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from toposieve.problem.evaluator import Floats
-from toposieve.report.figures.canvas import FAINT, Canvas, support_colour, text_width
+from toposieve.report.figures.canvas import FAINT, Canvas, points, support_colour, text_width
 from toposieve.report.figures.hypotheses import WIDTH
 from toposieve.report.figures.layout import arrange
 from toposieve.report.figures.wiring import Step
@@ -35,12 +35,12 @@ def network(steps: list[Step], support: Mapping[str, float]) -> Canvas:
     edges: dict[tuple[int, int], float] = {}
     junctions: dict[int, int] = {}
     for place, step in enumerate(steps):
-        ends = [index[name] for name in _linked(step)]
-        if len(step.inputs) == len(step.outputs) == 1 and len(ends) == 2:
-            edges[min(ends), max(ends)] = 1.0
+        nodes = [index[name] for name in _linked(step)]
+        if len(step.inputs) == len(step.outputs) == 1 and len(nodes) == 2:
+            edges[min(nodes), max(nodes)] = 1.0
         else:
             junctions[place] = len(sizes)
-            edges |= {(end, len(sizes)): 0.6 for end in ends}
+            edges |= {(node, len(sizes)): 0.6 for node in nodes}
             caption = (text_width(captions[place]), 2.4 * _BEAD * len(captions[place]))
             sizes.append(np.maximum(caption, (_BEAD * max(len(step.hypotheses), 1), _BEAD)))
     boxes = np.array(sizes)
@@ -127,13 +127,15 @@ def _arrows(
             "path", step.name, d=curve, fill="none", stroke=colour, stroke_width=weight, **dashes
         )
         if headed:
-            side = np.array([-away[1], away[0]]) * (2.2 + weight * 0.7)
-            corners = (*tip, *(tip + away * 8 + side), *(tip + away * 8 - side))
-            canvas.add(
-                "path",
-                d="M{:.1f},{:.1f}L{:.1f},{:.1f} {:.1f},{:.1f}z".format(*corners),
-                fill=colour,
-            )
+            _head(canvas, tip, away, colour, weight)
+        if name in step.inputs and not step.outputs:
+            _head(canvas, middle - 6 * away, -away, colour, weight)
+
+
+def _head(canvas: Canvas, tip: Floats, back: Floats, colour: str, weight: float) -> None:
+    side = np.array([-back[1], back[0]]) * (2.2 + weight * 0.7)
+    corners = np.array([tip, tip + back * 8 + side, tip + back * 8 - side])
+    canvas.add("polygon", points=points(*corners.T), fill=colour)
 
 
 def _unit(vector: Floats) -> Floats:
