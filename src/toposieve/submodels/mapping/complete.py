@@ -146,15 +146,6 @@ class CompleteMap:
     def _end_sweep(self) -> None:
         state, left = self.state, int(self._failures().sum())
         is_dry = state.sweep >= len(Start) and state.failures_before - left <= _DRIED_UP * left
-        if __import__("os").environ.get("V"):
-            print(
-                state.sweep,
-                state.rounds,
-                left,
-                state.findings.evaluations.sum(),
-                __import__("time").process_time(),
-                flush=True,
-            )
         state.is_done = is_dry or not left or state.sweep == _MOST_SWEEPS
         state.sweep, state.failures_before = state.sweep + 1, left
 

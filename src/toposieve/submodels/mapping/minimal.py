@@ -22,6 +22,7 @@ _DONORS = 16
 _TRIED_TOGETHER = 4
 _QUICK = Effort((Start.PROJECTED, Start.SHAKEN), fits=3)
 _THOROUGH_FITS = 36
+_SEEMS_NEEDED = 5  # extra weight on testing a hypothesis that all minimal submodels keep so far
 _FRUITLESS = 24  # descents in a row that end at known submodels, before the search ends
 
 
@@ -161,7 +162,8 @@ class MinimalSearch:
             starts += rng.choice(roots, _DESCENTS).tolist()
         starts = [row for row in starts if len(self._children(findings.choices[row])[0])]
         # Dropping what most minimal submodels keep leads to ones of another kind.
-        weights = (findings.choices[state.checked] != OFF).sum(axis=0) ** 2.0
+        keepers = (findings.choices[state.checked] != OFF).sum(axis=0)
+        weights = keepers**2.0 * np.where(keepers == len(state.checked), _SEEMS_NEEDED, 1)
         descents = []
         for row in starts[: _DESCENTS - len(state.descents)]:
             odds = weights * (findings.choices[row] != OFF) * (row < self._roots)

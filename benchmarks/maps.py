@@ -1,0 +1,154 @@
+"""Checks the default filter on the large examples.
+
+python benchmarks/maps.py tor_core tor_extended   time, memory, coverage and the paper's method
+python benchmarks/maps.py Zheng                   minimal submodels of a space of 2^44
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from courses import EXAMPLES, problem_files
+from peers import RoadRunnerScorer
+
+import toposieve
+from toposieve.api.sieve import Sieve
+from toposieve.engine.solver import Processor
+from toposieve.parameters.fit import fit, random_starts
+from toposieve.runs.store import Store
+from toposieve.submodels.mapping.repair import Effort, Start, Workshop
+
+SAMPLE = 200
+FRESH_STARTS = 64
+
+
+def timed_filter(path, folder, *options):
+    """The stored record and the seconds that the command took."""
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "toposieve", "filter", path, "--out", folder, *options]
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    seconds = time.perf_counter() - started
+    with Store(Path(folder)) as store:
+        return store.load("filter"), seconds
+
+
+def choices_of(cells, space):
+    return np.array([np.isin(space.ids, cell.split(";")) for cell in cells], np.int8)
+
+
+def members(record):
+    """How many submodels each viable class stands for."""
+    table = record["viable"]
+    sizes = 2 ** table["irrelevant"].map(lambda cell: len(cell.split(";")) if cell else 0)
+    return dict(zip(table["kept"], sizes, strict=True))
+
+
+def hold_in_roadrunner(problem, record, rng):
+    values = rng.permutation(record["witnesses"]["values"])[:SAMPLE]
+    scorer = RoadRunnerScorer(problem)
+    held = sum(scorer(row)[0] <= record["limit"] for row in values)
+    print(f"  witnesses that hold in RoadRunner: {held} of {len(values)}")
+
+
+def overturned(sieve, record, rng):
+    """Refits random failures from all witnesses, until each has had ten times its evaluations."""
+    table = record["submodels"]
+    failures = table[table["status"] == "no fit found"].sample(SAMPLE, random_state=0)
+    choices, budget = (
+        choices_of(failures["kept"], sieve.space),
+        10 * failures["evaluations"].to_numpy(),
+    )
+    shop, evaluator = (
+        Workshop(sieve.projection, record["limit"], 0.01, 1e-4),
+        sieve.build(Processor()),
+    )
+    pool, found = record["witnesses"]["values"], np.zeros(SAMPLE, bool)
+    while len(rows := np.flatnonzero((budget > 0) & ~found)):
+        donors = pool[rng.integers(len(pool), size=(len(rows), 32))]
+        result = shop.repair(
+            choices[rows], donors, Effort(tuple(Start), 6, patience=60), rng, evaluator
+        )
+        budget[rows] -= result.evaluations
+        found[rows] = result.cost <= record["limit"]
+    print(f"  failures overturned by ten times the effort: {found.sum()} of {SAMPLE}")
+
+
+def check_tor(name, folder):
+    path, rng = EXAMPLES / name / "problem.yaml", np.random.default_rng(0)
+    problem = toposieve.load(path)
+    sieve = Sieve(problem, 0.95, None, None, None)
+    (record, seconds), (other, _) = (
+        timed_filter(path, folder / f"{name}{s}", "--seed", s) for s in (0, 1)
+    )
+    memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    print(f"{name}: {seconds:.0f} s, at most {memory:.0f} MB, {record['counts']}")
+
+    known = pd.read_csv(path.with_name("known_viable.tsv"), sep="\t")[sieve.space.ids]
+    classes = sieve.equivalence.classify((known != 0).to_numpy(np.int8))[0]
+    first, second = members(record), members(other)
+    hits = sum(";".join(sieve.space.labels(row)) in first for row in classes)
+    print(f"  known viable submodels found: {hits} of {len(known)}")
+    both = sum(size for kept, size in first.items() if kept in second)
+    print(f"  two seeds agree on {both / sum((first | second).values()):.2%} of the viable set")
+    hold_in_roadrunner(problem, record, rng)
+    overturned(sieve, record, rng)
+
+    paper = [
+        "--method",
+        "topofilter",
+        "--enumeration",
+        "aggressive",
+        "--no-refit",
+        "--sampler",
+        "hyperspace",
+    ]
+    rival, took = timed_filter(
+        path, folder / f"{name}-paper", *paper, "--time-limit", round(seconds)
+    )
+    print(
+        f"  aggressive enumeration in {took:.0f} s: {rival['counts']['viable']:,} by class;",
+        rival["summary"][-1],
+    )
+
+
+def check_zheng(folder):
+    path, rng = problem_files()["Zheng"], np.random.default_rng(0)
+    problem = toposieve.load(path)
+    sieve = Sieve(problem, 0.95, None, None, None)
+    record, seconds = timed_filter(path, folder / "Zheng", "--time-limit", 120)
+    sizes = [len(kept) for kept in record["minimal"]]
+    print(
+        f"Zheng: {seconds:.0f} s, {len(sizes)} minimal submodels of {min(sizes)} to {max(sizes)} hypotheses"
+    )
+    hold_in_roadrunner(problem, record, rng)
+    checked = [
+        *record["minimal"][:5],
+        *rng.permutation(np.array(record["minimal"][5:], object))[:15],
+    ]
+    projection, reducible = sieve.projection, 0
+    for row in choices_of([";".join(kept) for kept in checked], sieve.space):
+        children = (row * (1 - np.eye(len(row), dtype=np.int8)))[row > 0].repeat(
+            FRESH_STARTS, axis=0
+        )
+        free = projection.free(children)
+        starts = random_starts(
+            projection.box, projection.project(projection.box.lower, children), free, rng
+        )
+        fits = fit(
+            problem.evaluator, projection.box, starts, free, target=record["limit"], patience=100
+        )
+        reducible += bool((problem.evaluator(fits.values, rtol=1e-8).cost <= record["limit"]).any())
+    print(
+        f"  reducible by {FRESH_STARTS} fresh starts for each drop: {reducible} of {len(checked)}"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for example in sys.argv[1:] or ["tor_core", "tor_extended", "Zheng"]:
+            check_zheng(Path(scratch)) if example == "Zheng" else check_tor(example, Path(scratch))
