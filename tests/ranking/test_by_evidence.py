@@ -1,6 +1,6 @@
+import pickle
 from importlib.resources import files
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,7 +151,7 @@ def test_neither_interruptions_nor_workers_change_the_result(ligand, by, tmp_pat
     def interrupted(self, tasks, deadline):
         if next(rounds) % 3 == 2:
             raise workers.OutOfTime
-        return run(self, cloudpickle.loads(cloudpickle.dumps(tasks)), deadline)  # as by Dask
+        return run(self, pickle.loads(pickle.dumps(tasks)), deadline)  # as by Dask
 
     monkeypatch.setattr(workers.Threads, "run", interrupted)
     attempts = [toposieve.rank(ligand, tmp_path, **QUICK | {"workers": 2}, by=by)]

@@ -21,7 +21,7 @@ _NEVER = -1e200  # a log probability of zero that survives a matrix product
 
 class SpacePrior:
     def __init__(self, study: Study, space: ModelSpace) -> None:
-        self.space = space
+        self._study, self.space = study, space
         self.equivalence = Equivalence(study, space)
         count = len(space.hypotheses)
         widest = 2 + max((len(each.other_values) for each in space.hypotheses), default=0)
@@ -42,6 +42,10 @@ class SpacePrior:
         self._requires = np.array(
             [[name in each.requires for name in space.ids] for each in space.hypotheses], bool
         ).reshape(count, count)
+
+    def __reduce__(self) -> tuple[type, tuple[Study, ModelSpace]]:
+        """A cluster's worker builds its own, which is quicker than sending the lookup tables."""
+        return SpacePrior, (self._study, self.space)
 
     def patterns(self, switches: Choices) -> Choices:
         """The class of the submodel that each row of switches gives."""
