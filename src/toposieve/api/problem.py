@@ -133,7 +133,7 @@ class Problem:
     ) -> list[Scores]:
         evaluator = self.evaluator_on(device)
         chunks = in_chunks(
-            lambda rows: evaluator(values[rows], rtol=rtol, details=details), len(values), workers
+            lambda rows: evaluator(values[rows], rtol=rtol, details=details), len(values), workers, device
         )
         report_failures(np.concatenate([each.status for each in chunks]))
         return chunks

@@ -39,7 +39,7 @@ def simulate(
     if moments.ndim > 1 or not len(moments) or not (moments >= 0).all():
         raise InputError("times must be a list of numbers, none of them negative")
     opened = _current(Path(model).resolve())
-    columns = () if parameters is None else tuple(map(str, parameters.columns))
+    columns = () if parameters is None else tuple(map(str, parameters.columns.tolist()))
     defaults = opened.inputs(columns)
     compiled = opened.compiled(tuple(defaults), None if variables is None else tuple(variables))
     values = vectors(parameters, defaults)

@@ -26,8 +26,8 @@ def vectors(table: ParameterTable, defaults: Mapping[str, float]) -> Floats:
     if table is None:
         return nominal[None]
     if isinstance(table, pd.DataFrame):
-        names = _parameter_columns(list(table.columns), ids, "the parameter table")
-        given = _numbers(table[names])
+        names = _parameter_columns(table.columns.tolist(), ids, "the parameter table")
+        given = _numbers(table if len(names) == table.shape[1] else table[names])
     else:
         sheet = read_table(table, expected=[*ids, *sorted(RESULT_COLUMNS)])
         names = _parameter_columns(list(sheet.columns), ids, sheet.place)

@@ -82,8 +82,8 @@ def _check_lookalikes(groups: dict[str, list[Row]], faults: Faults) -> None:
 
 
 def _hypothesis(name: str, rows: list[Row], ids: dict[str, str], faults: Faults) -> Hypothesis:
-    if re.search("[;,=]", name):
-        faults.add(rows[0].place, f"the id '{name}' must not hold ';', ',' or '='")
+    if re.search("[;,]", name):
+        faults.add(rows[0].place, f"the id '{name}' must not hold ';' or ','")
     off_values, priors = {}, set()
     for row in rows:
         with faults.at():
