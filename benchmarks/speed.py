@@ -20,7 +20,7 @@ from toposieve.engine.native import host_lanes
 
 ERRORS = (1e-4, 1e-6)
 RTOLS = 10.0 ** -np.arange(2, 10.5, 0.5)
-PEER_ROWS, OUR_ROWS = 32, 1024
+PEER_ROWS, OUR_ROWS = 32, 4096
 
 
 def achieved_error(result, truth):
@@ -74,7 +74,11 @@ def compare(name, folder, amici_cache):
     """Seconds per solve at each of ERRORS, by solver."""
     is_large = name == "Chen"
     rows = 8 if is_large else PEER_ROWS
-    job = Job(name, folder, rows if is_large else OUR_ROWS)
+    job = Job(
+        name, folder, rows if is_large else OUR_ROWS // (8 if name == "SalazarCavazos" else 1)
+    )
+    solvable = ~np.isnan(toposieve.simulate(job.model, job.times, job.parameters, job.variables))
+    job.parameters = job.parameters[solvable.all(axis=(1, 2))]  # half of Crauste's blow up
     peers = [RoadRunnerCourses(job), *([AmiciCourses(job, amici_cache)] if amici_cache else [])]
     truth = toposieve.simulate(job.model, job.times, job.parameters[:rows], job.variables, 1e-11)
     size = np.abs(truth).max(axis=1)

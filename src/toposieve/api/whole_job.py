@@ -9,8 +9,9 @@ from toposieve.api.filtering import Filtering, filter_problem
 from toposieve.api.problem import Problem
 from toposieve.api.ranking import Ranking, prepare, rank
 from toposieve.api.reporting import write_report
+from toposieve.runs.clock import started_at
 
-_FILTER_SHARE, _REPORT_SHARE = 0.5, 0.05  # of a time limit
+_FILTER_SHARE, _REPORT_SHARE = 0.5, 0.03  # of a time limit
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +41,7 @@ def run(
     device: str = "cpu",
 ) -> Results:
     """Filtering gets up to half of `time_limit`, and ranking what is left."""
-    started = time.monotonic()
+    started = started_at(time_limit)
     prepare(problem, by, effort)
 
     def options(share: float) -> dict[str, Any]:
