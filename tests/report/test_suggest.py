@@ -20,7 +20,7 @@ def test_the_grid_finds_the_one_telling_measurement(run):
     top = table.iloc[0]
     assert (top["observableId"], top["simulationConditionId"]) == ("b", "treated")
     assert top["bits"] == pytest.approx(1, abs=0.05)
-    assert top["separates"].startswith("+1+1")
+    assert top["separates"].startswith("=1+1")
     assert top["if_on"] < top["if_off"]
     assert len(table) == 4 and table["bits"][1:].max() < 0.03
 
@@ -56,7 +56,7 @@ def test_faults_name_their_place(run, tmp_path, text, message):
 
 def test_a_name_stays_text_in_a_spreadsheet(run):
     result = CliRunner().invoke(app, ["suggest", str(run), "--workers", "1"])
-    assert "\t'+1+1" in result.stdout.splitlines()[1]
+    assert "\t'=1+1" in result.stdout.splitlines()[1]
 
 
 def test_an_unmeasured_observable_that_starts_undefined(run, tmp_path):

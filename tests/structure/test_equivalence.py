@@ -9,6 +9,7 @@ from structure.networks import measured, random_problem, space_of, study_of
 
 from toposieve.engine.evaluator import compile_study
 from toposieve.formats.problems import read_problem
+from toposieve.parameters.fit import fit
 from toposieve.problem.expression import TIME, apply, symbol
 from toposieve.problem.network import Event
 from toposieve.problem.space import OFF, ON, Hypothesis, ModelSpace, Subspace
@@ -135,12 +136,15 @@ def test_members_simulate_alike_and_none_beats_its_bound():
             evaluator(projection.project(values, each), rtol=1e-8, details=True)
             for each in (every, kept)
         )
-        solved = ~(member.failed | head.failed)
-        assert solved.mean() > 0.95
-        assert member.simulations[solved] == pytest.approx(head.simulations[solved], 1e-5, 1e-7)
-        silent = equivalence.influence.silent(every) & solved[:, None]
+        assert not member.failed.any()
+        assert member.simulations == pytest.approx(head.simulations, 1e-5, 1e-7)
+        silent = equivalence.influence.silent(every)
         assert (np.abs(member.simulations[silent]) < 1e-12).all()
-        assert (member.cost >= Impossibility(study, space).bounds(every) - 1e-9).all()
+        bounds = Impossibility(study, space).bounds(every)
+        assert (member.cost >= bounds - 1e-9).all()
+        worst = np.argsort(-bounds)[:8]
+        starts, free = projection.project(values, every)[worst], projection.free(every[worst])
+        assert (fit(evaluator, projection.box, starts, free).cost >= bounds[worst] - 1e-6).all()
         merged += irrelevant.any(axis=1).mean() / 40
         silenced += silent.any(axis=1).mean() / 40
     assert merged > 0.5 and silenced > 0.3

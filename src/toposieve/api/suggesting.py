@@ -159,7 +159,8 @@ def _described(predicted: Predictions, index: int, gain: Gain, ids: list[str]) -
     for each in gain.separated[:1]:
         on = ensemble.choices[:, each] != OFF
         for name, rows in (("if_on", on), ("if_off", ~on)):
-            row[name] = _rounded(quantiles(signals[rows], ensemble.weights[rows], 0.5))
+            median = quantiles(signals[rows], ensemble.weights[rows], 0.5)
+            row[name] = _rounded(median) if abs(median) > 1e-12 * abs(signals).max() else 0.0
     return row
 
 

@@ -1,6 +1,7 @@
 """Measurements that could be made next: a user's table of them, or a grid."""
 
 import copy
+import logging
 import math
 from collections import defaultdict
 from pathlib import Path
@@ -21,9 +22,10 @@ _SPELLINGS = {
     "condition": (*_CONDITION.values(), "conditionId", "experiment"),
     _BEFORE: ("preequilibration",),
     "time": (),
-    "noise": ("sd", "sigma", "expectedNoise", "expected_noise"),
+    "noise": ("sd", "sigma", "expectedNoise", "expected_noise", "expected noise"),
     **dict.fromkeys(_PLACEHOLDERS, ()),
 }
+_RESULTS = ("measurement", "bits", "separates", "if_on", "if_off")
 _MOST_CANDIDATES = 10_000
 _GRID_SIZE = 1500
 _MOST_STEPS = 20
@@ -39,6 +41,8 @@ def read_planned(problem: ProblemFiles, path: Path) -> ProblemFiles:
         raise InputError(f"{table.place}: there must be 1 to {_MOST_CANDIDATES:,} candidates")
     if len(habits.before) > 1:
         table.require(headings["condition"])
+    if unused := [x for x in table.columns if x not in (*headings.values(), *_RESULTS)]:
+        logging.getLogger("toposieve").warning(f"{table.place}: ignoring {', '.join(unused)}")
     filled = copy.copy(table)
     filled.header = filled.columns = [habits.condition if x == "condition" else x for x in headings]
     filled.positions = {name: index for index, name in enumerate(filled.columns)}

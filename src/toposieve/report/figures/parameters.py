@@ -1,12 +1,13 @@
 """Where each parameter lies between its bounds."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import ModelSpace
-from toposieve.problem.study import Study
+from toposieve.problem.study import Parameter, Study
 from toposieve.report.figures.canvas import (
     BLUE,
     FAINT,
@@ -37,26 +38,37 @@ class Spread(NamedTuple):
 
 def spreads(study: Study, space: ModelSpace, ensemble: Ensemble) -> list[Spread]:
     """For each estimated parameter, over the members that have it on."""
-    projection = Projection(study, space)
+    drawn = tuple(map(_bounded, study.parameters, ensemble.values.T))
+    projection = Projection(replace(study, parameters=drawn), space)
     box, free = projection.box, projection.free(ensemble.choices)
     unit, found = box.to_unit(ensemble.values), []
     for index in np.flatnonzero(free.any(axis=0)):
         on = free[:, index]
         weights, places = ensemble.weights[on] / ensemble.weights[on].sum(), unit[on, index]
         shares = {"lower": weights @ (places < _EDGE), "upper": weights @ (places > 1 - _EDGE)}
-        side = max(shares, key=shares.__getitem__)
+        parameter, side = study.parameters[index], max(shares, key=shares.__getitem__)
         # Among a few samples of a rare hypothesis, one near a bound is chance.
         chance = 0.6 * np.sqrt(weights @ weights) * (ensemble.kind == "posterior samples")
         found.append(
             Spread(
-                study.parameters[index].id,
-                (box.lower[index], box.upper[index]),
+                parameter.id,
+                (parameter.lower, parameter.upper),
                 quantiles(ensemble.values[on, index], weights, _LEVELS),
                 quantiles(places, weights, _LEVELS),
-                side if shares[side] > _CROWD + chance else "",
+                side
+                if shares[side] > _CROWD + chance and np.isfinite(getattr(parameter, side))
+                else "",
             )
         )
     return found
+
+
+def _bounded(parameter: Parameter, values: Floats) -> Parameter:
+    """A proper prior needs no bounds; its track then ends where the values do."""
+    finite = np.nan_to_num(values, posinf=0)
+    lower = parameter.lower if np.isfinite(parameter.lower) else finite.min()
+    upper = parameter.upper if np.isfinite(parameter.upper) else finite.max()
+    return replace(parameter, lower=lower, upper=upper)
 
 
 def parameter_ranges(rows: list[Spread]) -> Canvas:
