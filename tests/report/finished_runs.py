@@ -4,6 +4,10 @@ import math
 
 import pandas as pd
 
+from toposieve.formats.models import read_model
+from toposieve.formats.petab_writer import write_petab
+from toposieve.formats.sbml_writer import to_sbml
+
 MODEL = """
 species A = 1, B = 0
 drug = 0; loss = 1; leak = 1
@@ -39,11 +43,5 @@ def write_problem(folder, leak="leak", shift=0.0):
         "hypotheses": {"parameterId": ["loss", "leak"], "hypothesisId": ["loss", leak]},
     }
     (folder / "model.ant").write_text(MODEL)
-    for name, table in tables.items():
-        pd.DataFrame(table).to_csv(folder / f"{name}.tsv", sep="\t", index=False)
-    (folder / "problem.yaml").write_text(
-        "format_version: 1\nparameter_file: parameters.tsv\nproblems:\n"
-        "- {sbml_files: [model.ant], condition_files: [conditions.tsv],\n"
-        "   observable_files: [observables.tsv], measurement_files: [measurements.tsv]}\n"
-    )
-    return folder / "problem.yaml"
+    sbml = to_sbml(read_model(folder / "model.ant"))
+    return write_petab(folder, sbml, {name: pd.DataFrame(each) for name, each in tables.items()})

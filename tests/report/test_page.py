@@ -47,7 +47,7 @@ def test_a_whole_run(run):
         "settings",
     ]
     assert "Pressing on a bound: loss." in page
-    assert hashlib.sha256((run.parent / "model.ant").read_bytes()).hexdigest() in page
+    assert hashlib.sha256((run.parent / "model.xml").read_bytes()).hexdigest() in page
     assert set(re.findall(r'(?:href|src)="([^"]*)', page)) == {"data:,"}
     assert page.count("<script") == 1 and "=1+1&lt;script&gt;" in page
     for drawing in re.findall("<svg.*?</svg>", page):
