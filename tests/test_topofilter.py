@@ -13,10 +13,12 @@ from toposieve.problem.network import Network
 from toposieve.problem.space import Hypothesis, ModelSpace, Subspace
 from toposieve.problem.study import Parameter, Study
 from toposieve.runs.encoding import decode, encode
+from toposieve.structure.equivalence import Equivalence
 from toposieve.submodels.findings import Findings
 from toposieve.submodels.projection import Projection
 from toposieve.submodels.topofilter.options import TopoFilterOptions
 from toposieve.submodels.topofilter.search import TopoFilter
+from toposieve.submodels.viability import likelihood_rule
 
 EXAMPLES = Path(toposieve.__file__).parent / "examples"
 NAMES = "abcd"
@@ -176,3 +178,20 @@ def test_bad_options_are_all_named():
         "enumeration",
         "min_samples",
     ]
+
+
+def test_submodels_that_are_the_same_model_are_reduced_once():
+    problem = toposieve.load(EXAMPLES / "tor_core" / "problem.yaml")
+    study, space = problem.study, problem.space
+    known = pd.read_csv(EXAMPLES / "tor_core" / "known_viable.tsv", sep="\t")[study.parameter_ids]
+    values = known.to_numpy()[:1]
+    choices = (known[space.ids].to_numpy()[:1] > 0).astype(np.int8)
+    limit = likelihood_rule(study, space).limit(np.inf)
+    fits = Findings.confirmed(problem.evaluator, choices, values, np.zeros(1), limit)
+    options, classes = TopoFilterOptions(evaluations=200), Equivalence(study, space)
+    search = TopoFilter(Projection(study, space), limit, fits, options, 0, None, classes)
+    state = finished(search, problem.evaluator)
+    reduced = state.findings.take(state.queued).take(np.s_[1:])  # all but the start
+    assert len(reduced) > 0
+    assert not classes.classify(reduced.choices)[1].any()
+    assert (problem.evaluator(reduced.values, rtol=1e-8).cost <= limit).all()

@@ -17,7 +17,8 @@ from toposieve.errors import InputError
 from toposieve.parameters.region import Samples
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import Choices
-from toposieve.submodels.findings import Findings
+from toposieve.structure.equivalence import Equivalence
+from toposieve.submodels.findings import Findings, by_class
 from toposieve.submodels.projection import Projection
 from toposieve.submodels.search import Progress, Task
 from toposieve.submodels.topofilter import lattice, tasks
@@ -57,7 +58,10 @@ class TopoFilterState:
 
 
 class TopoFilter:
-    """`fits` holds fits of the root model, any number of them viable."""
+    """`fits` holds fits of the root model, any number of them viable.
+
+    With `equivalence`, submodels that are the same model are reduced only once.
+    """
 
     def __init__(
         self,
@@ -67,6 +71,7 @@ class TopoFilter:
         options: TopoFilterOptions,
         seed: int,
         keep: SampleSink | None = None,
+        equivalence: Equivalence | None = None,
     ) -> None:
         count = len(projection.space.hypotheses)
         if sum(comb(count, k + 1) for k in range(min(options.rank, count))) > _MOST_REDUCTIONS:
@@ -76,6 +81,7 @@ class TopoFilter:
             )
         self._projection, self._limit, self._options, self._seed = projection, limit, options, seed
         self._roots, self._keep = fits.take(fits.cost <= limit), keep
+        self._equivalence = equivalence
         self.state = TopoFilterState(fits.take(np.arange(0)), np.zeros(0, bool))
         self._record(fits)
         self._advance()
@@ -145,8 +151,10 @@ class TopoFilter:
                 step.turn_to_refits()
                 step.pass_as_viable(self._is_viable(step.waiting))
         if state.stage == "refit" and self._is_idle():
-            for step in state.steps if self._options.recursive else ():
-                self._enqueue(step.children(self._options.enumeration), step.samples)
+            if self._options.recursive and state.steps:
+                children = [step.children(self._options.enumeration) for step in state.steps]
+                for step, own in zip(state.steps, self._as_classes(children), strict=True):
+                    self._enqueue(own, step.samples)
             state.stage, state.steps, state.at_root = "sample", [], False
         if state.stage == "sample" and not state.broods and state.repeats < self._options.repeats:
             state.repeats, state.at_root, state.queued[:] = state.repeats + 1, True, False
@@ -156,6 +164,16 @@ class TopoFilter:
 
     def _is_idle(self) -> bool:
         return not any(len(step.waiting) for step in self.state.steps)
+
+    def _as_classes(self, groups: list[Choices]) -> list[Choices]:
+        """Viable submodels with what is irrelevant switched off, which keeps their witnesses."""
+        if self._equivalence is None:
+            return groups
+        members = self.state.findings.take(self.state.findings.rows_of(np.concatenate(groups)))
+        members.evaluations[:] = members.failed_solves[:] = 0
+        classes = by_class(members, self._equivalence, self._projection)
+        self._record(classes)
+        return np.split(classes.choices, np.cumsum([len(each) for each in groups])[:-1])
 
     def _enqueue(self, choices: Choices, samples: Floats) -> None:
         state = self.state
