@@ -66,7 +66,7 @@ def study():
     nominal, root = np.array([p.nominal for p in PROBLEM.study.parameters]), PROBLEM.space.root
     fits = [finished(Opening(projection, root[None], nominal, RULE, s)).fits for s in range(10)]
     print(
-        "| Enumeration | Evaluations | Rank | Core found | Viable classes | Per sampling | CPU s |"
+        "| Enumeration | Evaluations | Rank | Core found | Classes | Per sampling | CPU s |"
     )
     print("| --- " * 7 + "|")
     for enumeration, evaluations, seeds in STUDY:

@@ -193,5 +193,5 @@ def test_submodels_that_are_the_same_model_are_reduced_once():
     state = finished(search, problem.evaluator)
     reduced = state.findings.take(state.queued).take(np.s_[1:])  # all but the start
     assert len(reduced) > 0
-    assert not classes.classify(reduced.choices)[1].any()
+    assert (classes.classify(reduced.choices)[0] == reduced.choices).all()
     assert (problem.evaluator(reduced.values, rtol=1e-8).cost <= limit).all()
