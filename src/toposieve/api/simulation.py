@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -35,11 +36,11 @@ def simulate(
     default every concentration) and as a column of `parameters`, which sets initial values. A time
     of inf is the steady state. A row whose solve fails is NaN, and the reason is logged.
     """
-    moments = np.atleast_1d(np.asarray(times, float))
-    if moments.ndim > 1 or not len(moments) or not (moments >= 0).all():
-        raise InputError("times must be a list of numbers, none of them negative")
-    opened = _current(Path(model).resolve())
-    columns = () if parameters is None else tuple(map(str, parameters.columns.tolist()))
+    moments = _moments(times)
+    if isinstance(variables, str):
+        raise InputError(f"variables must be a list of names, such as ['{variables}']")
+    opened, is_table = _current(Path(model).resolve()), isinstance(parameters, pd.DataFrame)
+    columns = tuple(map(str, parameters.columns.tolist() if is_table else ()))
     defaults = opened.inputs(columns)
     compiled = opened.compiled(tuple(defaults), None if variables is None else tuple(variables))
     values = vectors(parameters, defaults)
@@ -51,6 +52,14 @@ def simulate(
     )
     report_failures(np.concatenate(status))
     return result[:, 0]
+
+
+def _moments(times: ArrayLike) -> Floats:
+    with suppress(TypeError, ValueError):
+        moments = np.atleast_1d(np.asarray(times, float))
+        if moments.ndim == 1 and len(moments) and (moments >= 0).all():
+            return moments
+    raise InputError("times must be a list of numbers, none of them negative")
 
 
 def variable_formula(network: Network, name: str) -> Expr:
@@ -107,6 +116,8 @@ class _OpenModel:
                 variable_formula(network, name)
                 if name.strip("[]") not in initial:
                     raise InputError(f"'{name}' is set by a rule, so it cannot be a parameter")
+                if f"[{name}]" in inputs:
+                    raise InputError(f"'{name}' is set twice, as an amount and a concentration")
                 initial[name.strip("[]")] = symbol(f"@column.{name}") / _size_factor(network, name)
         faults.raise_any()
         names = [name if name in self._plain else f"@column.{name}" for name in inputs]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,24 @@ from toposieve.problem.evaluator import Floats, Status
 ParameterTable = pd.DataFrame | Path | str | None
 # So that any table of results can be scored as it is.
 RESULT_COLUMNS = frozenset(
-    "nllh chi2 score kept irrelevant status reason evaluations failed_solves probability weight "
-    "log_evidence aic aicc bic error".split()
+    [
+        "nllh",
+        "chi2",
+        "score",
+        "kept",
+        "irrelevant",
+        "status",
+        "reason",
+        "evaluations",
+        "failed_solves",
+        "probability",
+        "weight",
+        "log_evidence",
+        "aic",
+        "aicc",
+        "bic",
+        "error",
+    ]
 )
 
 
@@ -28,6 +45,8 @@ def vectors(table: ParameterTable, defaults: Mapping[str, float]) -> Floats:
     if isinstance(table, pd.DataFrame):
         names = _parameter_columns(table.columns.tolist(), ids, "the parameter table")
         given = _numbers(table if len(names) == table.shape[1] else table[names])
+    elif not isinstance(table, str | PathLike):
+        raise InputError(f"the parameters must be a DataFrame, not a {type(table).__name__}")
     else:
         sheet = read_table(table, expected=[*ids, *sorted(RESULT_COLUMNS)])
         names = _parameter_columns(list(sheet.columns), ids, sheet.place)

@@ -14,6 +14,7 @@ from toposieve.problem.evaluator import SEARCH_RTOL, Floats, Mask, Scores, Slope
 from toposieve.problem.study import Study
 
 _NUDGE = 1e-6  # relative; small enough that the steps rarely change
+_COARSE_NUDGE = 1e-2  # large enough that other steps do not matter
 _MOST_CELLS = 4_000_000  # of details held at once
 _LAPLACE_CORE = 1e-2  # residuals below this are weighted as if the kink were round
 
@@ -51,7 +52,7 @@ class Likelihood:
         self._is_laplace = np.array([each.distribution == "laplace" for each in study.measurements])
         self._logarithmic = np.array([p.scale != "lin" and p.lower > 0 for p in study.parameters])
         spans = np.array([p.upper - p.lower for p in study.parameters])
-        self._least_nudge = _NUDGE * 1e-2 * np.where(np.isfinite(spans), spans, 1)
+        self._spans = np.where(np.isfinite(spans), spans, 1)
 
     def __call__(
         self,
@@ -101,7 +102,9 @@ class Likelihood:
         rows, columns = np.nonzero(free)
         own = values[rows, columns]
         logarithmic = self._logarithmic[columns]
-        nudges = np.where(logarithmic, _NUDGE, _NUDGE * abs(own) + self._least_nudge[columns])
+        size, span = np.where(logarithmic, 1, abs(own)), self._spans[columns]
+        near_zero = np.clip(10 * size, 1e-6 * span, 1e-2 * span)
+        nudges = _NUDGE * np.where(logarithmic, 1, np.maximum(size, near_zero))
 
         def nudged(which: NDArray | slice) -> Floats:
             moved = values[rows[which]]
@@ -124,6 +127,11 @@ class Likelihood:
             results, moved[:, strayed] = self._solve(nudged(strayed), rtol)
             prints[strayed] = results[:, tables.FINGERPRINT]
         usable = prints == base_prints[rows]
+        strayed = strayed[~usable[strayed] & ~np.isnan(prints[strayed]) & (own[strayed] != 0)]
+        if len(strayed):  # on the very edge, as round values can be
+            nudges[strayed] = _COARSE_NUDGE * size[strayed]
+            results, moved[:, strayed] = self._solve(nudged(strayed), rtol)
+            usable[strayed] = results[:, tables.STATUS] == 0
         with np.errstate(all="ignore"):
             weighted, slopes = self._least_squares(base, moved, rows, residuals.shape[1])
             slopes /= nudges[:, None]

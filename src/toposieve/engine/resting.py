@@ -18,7 +18,7 @@ _LATE = 1e10
 _HORIZON = 1e14  # doubles cannot follow anything slower
 # Change relative to a state's peak, while the time grows by a factor of e.
 _DRIFT_WHEN_LATE, _DRIFT_AT_HORIZON = 1e-3, 0.03
-_LAST_SWITCH = 1e9  # in the model's own time, for switches whose moment is not known ahead
+_LAST_SWITCH = 1e9  # in the model's own time, for inputs whose moment is not known ahead
 
 
 class Resting:
@@ -29,7 +29,8 @@ class Resting:
         # Whether nothing lies ahead but the steady state.
         ahead = minimum(Slot.STOP.symbol, Slot.WAKE.symbol)
         self.is_sought = ~(ahead < INFINITY) if equilibrates else ZERO
-        self._may_end = self.is_sought & (method.t > _LAST_SWITCH if switches.awaits_time else ONE)
+        awaits_time = switches.awaits_time or method.is_forced
+        self._may_end = self.is_sought & (method.t > _LAST_SWITCH if awaits_time else ONE)
         names = ("fastest_so_far", "motion", "drift", "is_late")
         self.fastest_so_far, self.motion, self._drift, self._is_late = map(layout.scalar, names)
         # A linear network without negative flows cannot oscillate for ever. If it is stable, a few

@@ -7,6 +7,7 @@ from toposieve.engine.elementary import is_whole
 from toposieve.engine.slots import Layout
 from toposieve.problem.equations import Dependence
 from toposieve.problem.expression import (
+    INFINITY,
     ZERO,
     Expr,
     Rewriter,
@@ -85,7 +86,8 @@ def with_roots_guarded(
             return each
         base, exponent = each.args
         guards.append((base < 0) & ~is_whole(exponent))
-        return where(guards[-1], 0, base) ** exponent
+        is_reciprocal = base.op == "div" and not on_state(base.args[0])  # as in (K/x)^n
+        return where(guards[-1], INFINITY if is_reciprocal else 0, base) ** exponent
 
     rewrite = Rewriter(guard)
     return [rewrite(root) for root in roots], [each for each in guards if each is not ZERO]

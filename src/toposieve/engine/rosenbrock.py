@@ -50,7 +50,8 @@ class Rosenbrock:
         self.is_forced = any(slope is not ZERO for slope in self._by_time)
         self.is_linear = not self.is_forced and not any(map(varies, self.jacobian.values()))
         self.lu = SparseLU(n, self.jacobian, layout)
-        self._stage = self._stage_routine([self.hoist(rate) for rate in rates], equilibrates)
+        self.rates = [self.hoist(rate) for rate in rates]
+        self._stage = self._stage_routine(self.rates, equilibrates)
 
     def linearise(self) -> Statement:
         """Puts -J at `trial` where its factors will be."""
@@ -80,12 +81,13 @@ class Rosenbrock:
         """Sets `trial` to the solution at TIME within the last step; the arguments are scratch."""
         fraction = (TIME - self.t) / self.h
         bulge = fraction * (1 - fraction)
-        of_stage = [bulge * (a + fraction * (b + fraction * c)) for a, b, c in zip(*tableau.DENSE)]
+        cubics = zip(*tableau.DENSE, strict=True)
+        of_stage = [bulge * (a + fraction * (b + fraction * c)) for a, b, c in cubics]
         old, new = self.old.each, self.new.each
         between = old + (theta * (new - old) + self.combination(weights))
         return [
             Assign({theta: fraction, **dict(zip(weights, of_stage, strict=True))}),
-            ForEach(self.size, {self.trial.each: where(TIME < Slot.NOW.symbol, between, new)}),
+            ForEach(self.size, {self.trial.each: where(Slot.NOW.symbol > TIME, between, new)}),
         ]
 
     def combination(self, weights: Sequence[Operand]) -> Expr:

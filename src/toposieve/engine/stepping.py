@@ -14,6 +14,7 @@ from toposieve.engine.elementary import (
     rough_log2,
 )
 from toposieve.engine.locating import locate
+from toposieve.engine.overshoot import Overshoot
 from toposieve.engine.resting import Resting
 from toposieve.engine.rosenbrock import Rosenbrock
 from toposieve.engine.slots import Layout, Slot
@@ -41,7 +42,9 @@ _RUNGS_PER_DOUBLING = 8
 _SAFETY, _MOST_GROWTH, _DIRECT_GROWTH, _MOST_SHRINKAGE = -0.25, 5, 7, -5  # as powers of two
 _DIRECT_FIRST = 1e4  # times the inverse of the fastest rate
 _FEWEST_STEPS = 16  # across a period that is driven by a smooth function of time
+_LEAST_STEP = 1e-15  # relative to the time; any less, and a shortened step rounds back up
 _ETERNITY = 1e30
+_CAREFUL_BELOW_RTOL = 1e-5  # then a count of cells sets no scale for a drug that starts at 0
 
 
 class Stepper:
@@ -57,6 +60,7 @@ class Stepper:
     ) -> None:
         self._method, self._switches, self._layout, self._scale = method, switches, layout, scale
         self._resting = Resting(method, switches, layout, equilibrates)
+        self._overshoot = Overshoot(method, layout)
         self._peak = layout.array("peak", method.size)
         self._inverse_weight = layout.array("inverse_weight", method.size)
         scalar = layout.scalar
@@ -82,6 +86,7 @@ class Stepper:
             IfAny(
                 self._interpolates, [ForEach(m.size, {self._bulge: self._bulge + highest_term**2})]
             ),
+            *self._overshoot.check(self._peak.items, self._floor),
             self._resting.measure_drift(peak + 1e-3 * self._scale),
             Assign(self._verdict()),
             *locate(self._switches, self._layout, self.interpolate, m.t, m.h),
@@ -91,9 +96,10 @@ class Stepper:
         # Without an atol, a state keeps its relative accuracy down to a small fraction of its own
         # peak, or a smaller one of the least initial value. Tighter tolerances go deeper.
         automatic, depth = ATOL < 0, RTOL * minimum(1e-2, 100 * RTOL)
+        scale = where(RTOL < _CAREFUL_BELOW_RTOL, minimum(self._scale, 1), self._scale)
         values = {
             self._of_peak: where(automatic, depth, 0),
-            self._floor: where(automatic, 1e-3 * depth * self._scale, ATOL) + 1e-300,
+            self._floor: where(automatic, 1e-3 * depth * scale, ATOL) + 1e-300,
             self._resting.fastest_so_far: ZERO,
         }
         reset = ForEach(self._method.size, only_where(CHOSEN, {self._peak.each: 0}))
@@ -149,7 +155,8 @@ class Stepper:
         bulge = rough_log2(self._bulge * mean) * 0.625 + rough_log2(RTOL) * 0.25 - 6
         error = where(self._interpolates, maximum(error, bulge), error)
         error = where(self._resting.is_direct, -100, error)
-        error = where(self._resting.outruns_growth(), maximum(error, 8), error)
+        is_astray = self._resting.outruns_growth() | self._overshoot.happened
+        error = where(is_astray, maximum(error, 8), error)
         return where(self._error < INFINITY, error, 15)
 
     def _verdict(self) -> dict[Expr, Operand]:
@@ -161,11 +168,13 @@ class Stepper:
         next_h = rough_exp2(rung * (1 / _RUNGS_PER_DOUBLING))
         steady, restless = (where(accepted, each, 0) for each in resting.verdict())
 
-        stuck = ~accepted & ~(next_h > absolute(m.t) * 2e-16 + 1e-200)
+        stuck = ~(next_h > absolute(m.t) * _LEAST_STEP + 1e-200) & ~steady
+        stuck = stuck & ~(accepted & (STOP <= NOW))
         exhausted = ((LEFT <= 0) | (NOW > _ETERNITY)) & ~steady
         status = where(exhausted, Status.TOO_MANY_STEPS, where(stuck, Status.STEP_TOO_SMALL, 0))
         status = where(status & resting.is_sought, Status.NO_STEADY_STATE, status + restless)
-        no_number = self._invalid | (stuck & ~(self._error < INFINITY))
+        outgrew = resting.is_sought & (m.t > 0)
+        no_number = self._invalid | (stuck & ~(self._error < INFINITY) & ~outgrew)
         status = where(no_number, Status.NOT_A_NUMBER, status)
         return {
             ACCEPTED: accepted,

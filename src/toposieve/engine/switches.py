@@ -1,4 +1,4 @@
-"""Discontinuities. Each comparison or floor is held fixed during a step, and flips between steps."""
+"""Discontinuities. Each comparison or floor is held during a step, and flips between steps."""
 
 from toposieve.engine.elementary import absolute, equal, floor, minimum
 from toposieve.problem.calculus import gradients
@@ -52,6 +52,8 @@ class Switches:
             return f
         if f.op in _KINKS and not self._on_state(f):  # a ramp or a tent could be stepped over
             return self._split(f)
+        if f.op in ("exp", "tanh") and not self._on_state(f):
+            self._stop_at_centre(f.args[0])
         if f.op not in ("lt", "le", "eq", "floor"):
             return f
         args = tuple(map(self._without_kinks, f.args))
@@ -66,23 +68,42 @@ class Switches:
         a, b = (kink.args[0], -kink.args[0]) if kink.op == "abs" else kink.args
         return where(self._hold(a < b), *((a, b) if kink.op == "min" else (b, a)))
 
+    def _stop_at_centre(self, argument: Expr) -> None:
+        """A step that ends amid a sigmoid or a bell curve cannot overlook it."""
+        if self._on_time(_speed(argument)):
+            argument = _speed(argument)
+        if not self._on_time(_speed(argument)) and (moment := _root(argument)) is not ZERO:
+            self.times.append(moment)
+
     def _new_switch(self, a: Expr, b: Expr | None = None) -> Expr:
         held = symbol(f"@switch.{len(self.values)}")
         gap = a if b is None else a - b
-        speed = gradients([gap], [TIME])[0].get(TIME, ZERO)
+        speed = _speed(gap)
         if b is None or self._on_state(gap) or self._on_time(speed):
             self.values[held] = floor(a) if b is None else _sign(a, b)
             self.located.append(held)
             self.awaits_time |= speed is not ZERO
             if self._on_time(speed):
                 self.pacers.append(speed)
+            if self._on_time(speed) and not self._on_state(gap):
+                # A brief pulse at a wave's crest lies between probes, but the turn does not.
+                self.located.append(symbol(f"@switch.{len(self.values)}"))
+                self.values[self.located[-1]] = _sign(speed, ZERO)
             return held
-        moment = -substitution({TIME.name: 0})(gap) / speed
+        moment = _root(gap)
         arrives = absolute(moment) < INFINITY
         passed = where(speed > 0, 1, -1) * _sign(TIME, moment)
         self.values[held] = where(arrives, passed, _sign(a, b))
         self.times.append(moment)
         return held
+
+
+def _speed(f: Expr) -> Expr:
+    return gradients([f], [TIME])[0].get(TIME, ZERO)
+
+
+def _root(line: Expr) -> Expr:
+    return -substitution({TIME.name: 0})(line) / _speed(line)
 
 
 def _sign(a: Expr, b: Expr) -> Expr:

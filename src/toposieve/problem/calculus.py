@@ -3,15 +3,17 @@
 from collections.abc import Iterable
 
 from toposieve.errors import InputError
-from toposieve.problem.expression import ONE, ZERO, Expr, add, apply, mul, walk, where
+from toposieve.problem.expression import INFINITY, ONE, ZERO, Expr, add, apply, mul, walk, where
 
 _STEPWISE = frozenset({"floor", "factorial", "lt", "le", "eq", "and", "or", "not"})
+_SATURATING = frozenset({"div", "pow", "exp", "tanh", "atan"})
 
 
 def gradients(roots: Iterable[Expr], variables: Iterable[Expr]) -> list[dict[Expr, Expr]]:
     """For each root, its derivative by each variable that it depends on. Jumps count as flat."""
     roots = list(roots)
     found: dict[Expr, dict[Expr, Expr]] = {variable: {variable: ONE} for variable in variables}
+    unbounded: set[Expr] = set()  # may be infinite where the variables are not
     for each in walk(roots, found):
         inner = [found[arg] for arg in each.args]
         if each.op in _STEPWISE or not any(inner):
@@ -23,10 +25,29 @@ def gradients(roots: Iterable[Expr], variables: Iterable[Expr]) -> list[dict[Exp
             for position, gradient in enumerate(inner):
                 if gradient:
                     outer = _partial(each, position)
+                    saturates = each.args[position] in unbounded and _saturates(each, position)
                     for variable, derivative in gradient.items():
-                        terms.setdefault(variable, []).append(mul(outer, derivative))
+                        term = mul(outer, derivative)
+                        terms.setdefault(variable, []).append(_finite(term) if saturates else term)
             found[each] = {variable: add(*parts) for variable, parts in terms.items()}
+        if found[each] and (_has_pole(each, inner) or not unbounded.isdisjoint(each.args)):
+            unbounded.add(each)
     return [{v: d for v, d in found[root].items() if d is not ZERO} for root in roots]
+
+
+def _has_pole(f: Expr, inner: list[dict[Expr, Expr]]) -> bool:
+    if f.op == "pow":
+        return f.args[1].op != "number" or f.args[1].value < 0
+    return f.op in ("exp", "log") or (f.op == "div" and bool(inner[1]))
+
+
+def _saturates(f: Expr, position: int) -> bool:
+    return f.op in _SATURATING and (f.op, position) != ("div", 0)
+
+
+def _finite(slope: Expr) -> Expr:
+    """1/(1 + K/x) at 0 and a steep sigmoid's tail have a value, but the chain rule gives 0·inf."""
+    return where(apply("abs", slope) < INFINITY, slope, 0)
 
 
 def _of_choice(choice: Expr, first: dict[Expr, Expr], second: dict[Expr, Expr]) -> dict[Expr, Expr]:
