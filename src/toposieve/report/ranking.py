@@ -102,6 +102,9 @@ def _leader(outcome: Outcome) -> str:
         return f"{best} keeps {kept}. {close} within 2 units of it."
     needed = int(np.searchsorted(standing.probability.cumsum(), LIKELY)) + 1
     rest = f" It takes {needed:,} of them to reach {LIKELY:.0%}." if needed > 1 else ""
+    top, errors = standing.probability[:2], standing.details["probability_error"][:2]
+    if len(top) == 2 and top[0] - top[1] < 2 * np.hypot(*errors):
+        rest = f" Its lead over the next is within the error.{rest}"
     return f"The most probable submodel ({standing.probability[0]:.1%}) keeps {kept}.{rest}"
 
 
