@@ -9,10 +9,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 from toposieve.engine import tables
+from toposieve.engine.emitter import ENTRY
 from toposieve.engine.slots import Kernel, Slot
 from toposieve.engine.tables import Batch, Plan
 from toposieve.problem.evaluator import Status
@@ -25,12 +27,18 @@ _part = register_jitable(forceinline=True, **_OPTIONS)
 
 @intrinsic
 def call_kernel(_: Any, entry: Any, which: Any, w: Any) -> Any:
+    """`entry` is the kernels' address, or None where they are linked in by name, as on a GPU."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(signature.args[2])(context, builder, args[2]).data
         kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64), data.type])
-        builder.call(builder.inttoptr(args[0], kind.as_pointer()), [args[1], data])
+        if entry == types.none:
+            kernels = cgutils.get_or_insert_function(builder.module, kind, ENTRY)
+        else:
+            kernels = builder.inttoptr(args[0], kind.as_pointer())
+        builder.call(kernels, [args[1], data])
 
-    return types.void(types.int64, types.int64, w), generate
+    return types.void(entry, types.int64, w), generate
 
 
 @njit(cache=True, nogil=True, **_OPTIONS)

@@ -1,6 +1,7 @@
 """Runs a compiled model over a batch of parameter vectors."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
@@ -46,9 +47,15 @@ class Processor:
 
 
 def device_named(name: str) -> Device:
-    if name != "cpu":
+    if name == "cpu":
+        return Processor()
+    if name != "cuda":
         raise InputError(f"the device must be cpu or cuda, not '{name}'")
-    return Processor()
+    if not find_spec("numba_cuda"):
+        raise InputError("the device cuda needs an NVIDIA GPU, and pip install 'toposieve[cuda]'")
+    from toposieve.engine.cuda import Gpu
+
+    return Gpu()
 
 
 def solve(

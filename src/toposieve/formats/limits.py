@@ -1,5 +1,7 @@
 """How large an input may be. Anything larger is refused before work on it starts."""
 
+import math
+
 from toposieve.errors import InputError
 
 LIMITS = {
@@ -17,5 +19,5 @@ LIMITS = {
 
 def check_size(place: object, count: float, things: str) -> None:
     if count > LIMITS[things]:
-        cause = f"{count:,.0f} {things}; the limit is {LIMITS[things]:,}"
+        cause = f"{math.ceil(count):,} {things}; the limit is {LIMITS[things]:,}"
         raise InputError(f"{place}: {cause}" if place else cause)

@@ -44,7 +44,8 @@ class Cluster:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 futures = self._client.map(_carry_out, sealed, problem=self._name, pure=False)
-            distributed.wait(futures, timeout=seconds_until(deadline))
+            with self._client.as_current():
+                distributed.wait(futures, timeout=seconds_until(deadline))
             return self._client.gather(futures)
         except TimeoutError:
             raise OutOfTime from None

@@ -50,7 +50,7 @@ def open_run(folder: Path | str | None, time_limit: float | None = None) -> Iter
             yield run
         except (KeyboardInterrupt, OSError):
             if folder is not None:
-                _log.warning("%s: the work so far is saved; the same command carries on.", folder)
+                _log.warning("%s: the same command carries on from what was saved.", folder)
             raise
 
 
