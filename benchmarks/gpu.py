@@ -1,4 +1,4 @@
-"""A GPU's scores beside the processor's, its speed, and the time for the complete map of `tor_core`.
+"""A GPU's scores beside the processor's, its speed, and its time for the map of `tor_core`.
 
     python benchmarks/gpu.py [--without-gpu]
 

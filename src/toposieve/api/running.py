@@ -1,5 +1,6 @@
 """Joins a problem to a run and to the workers that will search it."""
 
+import logging
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -65,7 +66,13 @@ def workers_for(
 def stored_problem(store: Store) -> Iterator[Problem]:
     """The problem of a run, read from the run's own copy; its files last as long as the block."""
     with tempfile.TemporaryDirectory() as folder:
-        yield load(*restore_inputs(store, Path(folder)))
+        notices = logging.getLogger("toposieve")  # those about these files were given at the time
+        was_disabled, notices.disabled = notices.disabled, True
+        try:
+            problem = load(*restore_inputs(store, Path(folder)))
+        finally:
+            notices.disabled = was_disabled
+        yield problem
 
 
 def _cluster(recipe: Callable[[], Evaluator], scheduler: Any) -> Workers:

@@ -5,6 +5,7 @@ It is the same for every model and lane width, so Numba compiles it once and kee
 """
 
 import math
+import zlib
 from typing import Any
 
 from llvmlite import ir
@@ -41,7 +42,16 @@ def call_kernel(_: Any, entry: Any, which: Any, w: Any) -> Any:
     return types.void(entry, types.int64, w), generate
 
 
+def _named_after_constants(function: Any) -> Any:
+    """Numba's cache watches only this file, but its file names come from the function's name."""
+    numbers = [(name, value) for name, value in vars(tables).items() if isinstance(value, int)]
+    baked_in = repr([*Slot, *Kernel, *Status, *numbers, Plan._fields, Batch._fields])
+    function.__qualname__ += f"_{zlib.crc32(baked_in.encode()):08x}"
+    return function
+
+
 @njit(cache=True, nogil=True, **_OPTIONS)
+@_named_after_constants
 def solve_rows(entry: int, w: NDArray, plan: Plan, batch: Batch, first: int, stride: int) -> None:
     """Solve every `stride`th row from `first` on."""
     row = first
