@@ -23,7 +23,7 @@ def jobs(folder):
     waves = toposieve.example("waves", folder / "waves") / "problem.yaml"
     return {
         "filter, listed": ["filter", waves, "--effort", 8],
-        "filter, too large to list": ["filter", many_waves(folder / "many"), "--effort", 0.3],
+        "filter, too large to list": ["filter", many_waves(folder / "many"), "--effort", 1],
         "filter, topofilter": ["filter", waves, "--method", "topofilter", "--repeats", 30],
         "rank by evidence": ["rank", waves, "--effort", 0.2],
         "rank by AIC": ["rank", waves, "--by", "aic", "--effort", 2],

@@ -1,5 +1,7 @@
 import logging
 import signal
+import subprocess
+import sys
 import time
 from itertools import count
 
@@ -110,6 +112,15 @@ def test_a_process_holds_its_run_until_it_is_ended(ending, tmp_path):
         assert "Traceback" not in messages
     assert not tables_in(tmp_path)
     assert not toposieve.load(WAVES).filter(tmp_path, time_limit=0).complete
+
+
+def test_helper_processes_end_with_their_killed_parent():
+    script = (
+        "import os; from toposieve.runs.threads import process_pool; pool = process_pool(2); "
+        "print(pool.submit(abs, -1).result(), flush=True); os.kill(os.getpid(), 9)"
+    )
+    # The output ends only once every process that shares it has.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30).stdout
 
 
 def test_no_time_at_all_decides_nothing(tmp_path):

@@ -1,7 +1,6 @@
 """A screen's part of a run: spreading it over cores, recording it, and handing it to `filter`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from time import monotonic
 from typing import Any
@@ -16,7 +15,7 @@ from toposieve.problem.space import ON, Choices, ModelSpace
 from toposieve.runs.progress import progress_display
 from toposieve.runs.run import Run, digest
 from toposieve.runs.store import Store
-from toposieve.runs.threads import worker_count
+from toposieve.runs.threads import process_pool, worker_count
 from toposieve.submodels.screening.examination import Examination, Outcome
 from toposieve.submodels.screening.verdict import REJECTED
 from toposieve.submodels.search import Progress
@@ -36,7 +35,7 @@ def examine_all(
     with ExitStack() as stack:
         outcomes: Iterator[Outcome] = map(examination, submodels)
         if worker_count(workers) > 1 and len(submodels) >= _WORTH_PROCESSES:
-            pool = ProcessPoolExecutor(worker_count(workers))
+            pool = process_pool(workers)
             stack.callback(pool.shutdown, cancel_futures=True)
             outcomes = pool.map(examination, submodels)
         show = stack.enter_context(progress_display())

@@ -1,8 +1,11 @@
 """Spreads work over this machine's cores. The engine releases the GIL."""
 
 import os
+import signal
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import parent_process
+from threading import Thread
 from typing import TypeVar
 
 from toposieve.errors import InputError
@@ -22,6 +25,23 @@ def worker_count(workers: int | None) -> int:
     if workers < 1:
         raise InputError("workers must be at least 1")
     return workers
+
+
+def process_pool(workers: int | None) -> ProcessPoolExecutor:
+    """For work that holds the GIL."""
+    return ProcessPoolExecutor(worker_count(workers), initializer=_follow_parent)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and never outlive it: an orphan would hold its run's lock."""
+
+    def wait_and_exit() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=wait_and_exit, daemon=True).start()
 
 
 def in_chunks(
