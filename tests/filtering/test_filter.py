@@ -183,11 +183,39 @@ def test_a_space_too_large_to_list_gives_its_minimal_submodels(tmp_path):
     data = dict.fromkeys(names[:24], 0) | {"p0": 2, "p1": 2, "p2": 2}
     formulas = {"p1": "p1 + p24", "p2": "p2 + p25"}
     parameters = [f"{name}|lin|-5|5|0.5|1" for name in names]
-    result = levels(tmp_path, data, parameters=parameters, formulas=formulas).filter(
-        workers=1, effort=3
-    )
+    result = levels(tmp_path, data, parameters=parameters, formulas=formulas).filter(workers=1)
     expected = sets("p0 p1 p2", "p0 p24 p2", "p0 p1 p25", "p0 p24 p25")
     assert set(map(frozenset, result.minimal)) == expected
     assert (result.needed, result.complete) == (["p0"], False)
-    assert set(map(frozenset, result.either)) == sets("p1 p24", "p2 p25")
+    assert result.either == []
     assert sum(result.counts.values()) == 2**26
+
+
+@pytest.mark.parametrize("noise", ["0.1|log10|normal", "0.2 * x"])
+def test_a_decay_measured_over_thirteen_decades(tmp_path, noise):
+    parameters = ["k|log10|1e-3|1|1|1", "d|log10|0.01|100|2|1"]
+    points = [("y", time, np.exp(-time)) for time in (1, 10, 20, 30)]
+    model, hypotheses = "x' = k - d * x; x = 1; k = 1; d = 1", "parameterId\nk\nd"
+    problem = problem_of(tmp_path, model, parameters, [f"y|x|{noise}"], points, hypotheses)
+    assert problem.score(pd.DataFrame({"k": [0], "d": [1]})).chi2[0] < 1e-6
+    assert kept(problem.filter(workers=1).viable) == sets("d")
+
+
+def test_submodels_are_tried_though_the_root_never_solves(tmp_path):
+    parameters, points = ["k|lin|2|3|2|1", "s|lin|0.1|1|1|1"], [("y", 2, 0.9), ("y", 3, 1.1)]
+    model = "x' = k * x^2; x = 1; k = 1"
+    problem = problem_of(tmp_path, model, parameters, ["y|x|s"], points, "parameterId\nk")
+    assert kept(problem.filter(workers=1).viable) == sets("")
+
+
+def test_a_parameter_named_like_a_result_column_is_refused(tmp_path):
+    with pytest.raises(toposieve.InputError, match="rename the parameter chi2"):
+        levels(tmp_path, {"chi1": 1, "chi2": 1}).filter()
+
+
+def test_hypotheses_that_can_stand_in_for_each_other(tmp_path):
+    parameters, formulas = [f"{name}|lin|-5|5|1|1" for name in "abc"], {"a": "a + c"}
+    problem = levels(tmp_path, {"a": 2, "b": 2}, parameters=parameters, formulas=formulas)
+    result = problem.filter(workers=1)
+    assert (result.needed, result.either) == (["b"], [["a", "c"]])
+    assert "a or c" in result.summary

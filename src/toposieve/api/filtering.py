@@ -157,7 +157,9 @@ class _Job:
             keep = SampleFiles(folder, sieve.space, sieve.study.parameters)
             self.notes.append(f"The viable samples are in {folder}.")
         limit = sieve.rule.limit(fits.best)
-        search = TopoFilter(sieve.projection, limit, fits, options, self._seed, keep)
+        search = TopoFilter(
+            sieve.projection, limit, fits, options, self._seed, keep, sieve.equivalence
+        )
         self._drive("topofilter", search)
         visited = search.state.findings
         self.notes.append(
@@ -174,7 +176,7 @@ class _Job:
         self.notes.append(
             "The space is too large to list, so only paths to minimal submodels were tried. "
             + (
-                "Further descents kept ending at known ones."
+                "Further descents found no new ones."
                 if search.is_exhausted
                 else "With more time, the same command finds more."
             )
@@ -223,8 +225,8 @@ def _results(
         "misfit_only": rule.misfit_only,
         "rule": rule.describe(best),
         "counts": counts,
-        "complete": job.is_finished and not counts[NOT_TRIED],
-        **conclusions_of(verdicts, sieve.space),
+        "complete": (is_complete := job.is_finished and not counts[NOT_TRIED]),
+        **conclusions_of(verdicts, sieve.space, is_complete),
     }
     notes = (
         []

@@ -36,6 +36,9 @@ class Sieve:
         times: Times,
     ) -> None:
         self.study, self.space = problem.study, space_of(problem)
+        own_columns = ("kept", "irrelevant", *(("nllh", "chi2") if score is None else ("score",)))
+        if clashes := ", ".join(n for n in self.study.parameter_ids if n in own_columns):
+            raise InputError(f"rename the parameter {clashes}: viable.tsv has such a column")
         self.projection = Projection(self.study, self.space)
         self.custom = None if score is None else custom_score(score, times, self.study)
         self.build: Builder

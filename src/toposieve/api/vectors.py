@@ -16,24 +16,8 @@ from toposieve.problem.evaluator import Floats, Status
 ParameterTable = pd.DataFrame | Path | str | None
 # So that any table of results can be scored as it is.
 RESULT_COLUMNS = frozenset(
-    [
-        "nllh",
-        "chi2",
-        "score",
-        "kept",
-        "irrelevant",
-        "status",
-        "reason",
-        "evaluations",
-        "failed_solves",
-        "probability",
-        "weight",
-        "log_evidence",
-        "aic",
-        "aicc",
-        "bic",
-        "error",
-    ]
+    {"nllh", "chi2", "score", "kept", "irrelevant", "status", "reason", "evaluations", "error"}
+    | {"failed_solves", "probability", "weight", "log_evidence", "aic", "aicc", "bic"}
 )
 
 

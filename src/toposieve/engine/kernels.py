@@ -39,7 +39,9 @@ def build_program(
     readouts: Sequence[Sequence[Expr]],
     base_cost: Expr = ZERO,
     equilibrates: bool,
+    faintest: float = 1.0,
 ) -> Program:
+    """`faintest` is the least share of a signal's peak that the data can tell from 0."""
     layout = Layout()
     inputs = len(layout)
     layout.array("input", list(system.inputs.values()))
@@ -65,7 +67,7 @@ def build_program(
             Assign({**method.hoist.hoisted, **only_where(_CHOSEN, stepper.restart())}),
         ]
     )
-    begin = Routine([*stepper.begin_period(), carry_on])
+    begin = Routine([*stepper.begin_period(faintest), carry_on])
     sizes = [absolute(system.initial[x]) for x in system.states]
     least = reduce(minimum, [where(size > 0, size, INFINITY) for size in sizes], INFINITY)
     start: dict[Expr, Operand] = {**system.initial, **trigger_memory(system)}

@@ -60,6 +60,7 @@ class CompiledLikelihood:
             readouts=list(kernels),
             base_cost=ZERO if misfit_only else self._base_cost(),
             equilibrates=any(leg.end == math.inf for leg in legs),
+            faintest=self._faintest(),
         )
         kernels = {readout: Kernel.READOUT + index for index, readout in enumerate(kernels)}
         records: list[tuple] = []
@@ -94,6 +95,17 @@ class CompiledLikelihood:
     def _readout(self, group: list[int]) -> tuple[Expr, ...]:
         sigmas = [self._sigmas[index] for index in group if self._sigmas[index].op != "number"]
         return tuple(dict.fromkeys([*(self._signals[index] for index in group), *sigmas]))
+
+    def _faintest(self) -> float:
+        """A viral load on a log scale is measured as well at a billionth of its peak as at it."""
+        levels = defaultdict(list)
+        for data, sigma in zip(self._data, self._sigmas, strict=True):
+            if data.scale != "lin" or self._varies(sigma):
+                levels[data.observable].append(abs(data.value))
+            elif sigma.op == "number":
+                levels[data.observable].append(max(abs(data.value), sigma.value))
+        shares = [min(filter(None, own)) / max(own) for own in levels.values() if any(own)]
+        return min(shares, default=1.0)
 
     def _base_cost(self) -> Expr:
         """The part of the negative log-likelihood that needs no simulation."""

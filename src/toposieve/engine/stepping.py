@@ -92,10 +92,10 @@ class Stepper:
             *locate(self._switches, self._layout, self.interpolate, m.t, m.h),
         ]
 
-    def begin_period(self) -> list[Statement]:
+    def begin_period(self, faintest: float) -> list[Statement]:
         # Without an atol, a state keeps its relative accuracy down to a small fraction of its own
         # peak, or a smaller one of the least initial value. Tighter tolerances go deeper.
-        automatic, depth = ATOL < 0, RTOL * minimum(1e-2, 100 * RTOL)
+        automatic, depth = ATOL < 0, RTOL * minimum(min(1e-2, 10 * faintest), 100 * RTOL)
         scale = where(RTOL < _CAREFUL_BELOW_RTOL, minimum(self._scale, 1), self._scale)
         values = {
             self._of_peak: where(automatic, depth, 0),

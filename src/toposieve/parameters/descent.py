@@ -34,17 +34,21 @@ class Descent(ABC):
     @abstractmethod
     def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None: ...
 
+    def is_unsettled(self, rows: Rows) -> Mask:
+        """Whether a lack of gain may be bad luck rather than an optimum."""
+        return np.zeros(len(rows), bool)
+
     def _try(self, rows: Rows, unit: Floats, details: bool = False) -> tuple[Scores, Mask]:
-        """Score one new point for each row, and move to those that are better."""
+        """Score a new point for each entry of `rows`, and move each row to its best."""
         values = np.where(self._free[rows], self._box.from_unit(unit), self.values[rows])
         limit = np.inf if details else self.cost[rows]
         scores = self._evaluator(values, limit=limit, rtol=self._rtol, details=details)
-        self.evaluations[rows] += 1
-        self.failed_solves[rows] += scores.failed
+        np.add.at(self.evaluations, rows, 1)
+        np.add.at(self.failed_solves, rows, scores.failed)
         better = scores.cost < self.cost[rows]
-        moved = rows[better]
-        self.values[moved], self._unit[moved] = values[better], unit[better]
-        self.cost[moved] = scores.cost[better]
+        np.minimum.at(self.cost, rows, scores.cost)
+        best = better & (scores.cost == self.cost[rows])
+        self.values[rows[best]], self._unit[rows[best]] = values[best], unit[best]
         return scores, better
 
 
@@ -124,6 +128,8 @@ class EvolutionStrategy(Descent):
 
     _TRIALS_PER_PARAMETER = 4
     _SUCCESS_RATE = 0.2
+    _SETTLED_STEP = 1e-3  # of the box's width
+    _FULL_BATCH, _LARGEST_BROOD = 64, 8
 
     def __init__(
         self, evaluator: Evaluator, box: Box, starts: Floats, free: Mask, rtol: float
@@ -133,17 +139,30 @@ class EvolutionStrategy(Descent):
         self._rng = np.random.default_rng(np.frombuffer(self.values.tobytes()[:256], np.uint32))
 
     def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
-        for _ in range(self._TRIALS_PER_PARAMETER * (2 + self._free[rows].sum(axis=1).max())):
-            size = self._free[rows].sum(axis=1)[:, None, None]
-            z = self._rng.standard_normal(self._free[rows].shape) * self._free[rows]
-            shape = self._shape[rows]
-            step = shape @ z[:, :, None]
-            _, better = self._try(rows, np.clip(self._unit[rows] + step[:, :, 0], 0, 1))
-            rate, length = 2 / (size**2 + 6), (z**2).sum(axis=1)[:, None, None]
-            stretch = (np.sqrt(1 + rate * length / (1 - rate)) - 1) / length
-            learnt = np.sqrt(1 - rate) * (shape + stretch * step * z[:, None, :])
-            won = better[:, None, None]
-            growth = np.exp((won - self._SUCCESS_RATE) / np.sqrt(1 + size))
-            self._shape[rows] = np.where(won, learnt, shape) * growth
-            if not len(rows := unfinished(rows)):
-                return
+        left = self._TRIALS_PER_PARAMETER * (2 + self._free[rows].sum(axis=1).max())
+        while left > 0 and len(rows):
+            # The last few rows try several steps at once, to fill the batch; n such are worth n^0.4.
+            brood = int(np.clip(self._FULL_BATCH // len(rows), 1, self._LARGEST_BROOD))
+            self._breed(rows, brood)
+            rows, left = unfinished(rows), left - brood**0.4
+
+    def is_unsettled(self, rows: Rows) -> Mask:
+        return abs(self._shape[rows]).max(axis=(1, 2)) > self._SETTLED_STEP
+
+    def _breed(self, rows: Rows, brood: int) -> None:
+        free, shape = self._free[rows], self._shape[rows]
+        z = self._rng.standard_normal((len(rows), brood, free.shape[1])) * free[:, None]
+        steps = z @ shape.transpose(0, 2, 1)
+        trials = np.clip(self._unit[rows, None] + steps, 0, 1).reshape(-1, free.shape[1])
+        scores, better = self._try(rows.repeat(brood), trials)
+        best = np.arange(len(rows)), scores.cost.reshape(-1, brood).argmin(axis=1)
+        z, step = z[best][:, None, :], steps[best][:, :, None]
+        wins, size = (
+            better.reshape(-1, brood).sum(axis=1)[:, None, None],
+            free.sum(axis=1)[:, None, None],
+        )
+        rate, length = 2 / (size**2 + 6), (z**2).sum(axis=2, keepdims=True)
+        stretch = (np.sqrt(1 + rate * length / (1 - rate)) - 1) / length
+        learnt = np.sqrt(1 - rate) * (shape + stretch * step * z)
+        growth = np.exp((wins - brood * self._SUCCESS_RATE) / np.sqrt(brood * (1 + size)))
+        self._shape[rows] = np.where(wins > 0, learnt, shape) * growth

@@ -61,7 +61,7 @@ def fit(
         before = descent.cost.copy()
         descent.iterate(rows, unfinished)
         gain = earlier[rows] - descent.cost[rows]
-        hopeful = gain > tolerance
+        hopeful = (gain > tolerance) | descent.is_unsettled(rows)
         if patience < np.inf:
             hopeful &= gain * patience / 2 > (descent.cost - target)[rows]
         rows, earlier = unfinished(rows[hopeful]), before

@@ -76,19 +76,20 @@ def summary(record: Mapping[str, Any], notes: Sequence[str]) -> list[str]:
     counts, table = record["counts"], record["submodels"]
     others = [f"{n:,} {status}" for status, n in counts.items() if n and status != VIABLE]
     total, found = sum(counts.values()), "" if record["complete"] else " found"
+    viable = f"{counts[VIABLE]:,} {'is' if counts[VIABLE] == 1 else 'are'} viable"
     lines = [
         f"A submodel is viable if some parameter values give {record['rule']}.",
-        f"Of {total:,} submodels, {counts[VIABLE]:,} {'is' if counts[VIABLE] == 1 else 'are'} viable"
-        + (f"; {_joined(others)}." if others else "."),
+        f"Of {total:,} submodels, {viable}" + (f"; {_joined(others)}." if others else "."),
     ]
     if len(table) < total - counts[NOT_TRIED]:
-        lines[-1] += f" The tables group them into {len(table):,} classes that behave alike."
+        grouped = f" The tables group them into {len(table):,} classes that behave alike."
+        lines[-1] += grouped if len(table) > 1 else " They behave alike, and share one row."
     if record["minimal"]:
         lines += [_minimal(record["minimal"], found), *_hypotheses(record, found)]
     if failed := int(table["failed_solves"].sum()):
         lines.append(
-            f"{failed:,} of {int(table['evaluations'].sum()):,} solves failed; submodels.tsv counts "
-            "them for each submodel."
+            f"{failed:,} of {int(table['evaluations'].sum()):,} solves failed; submodels.tsv "
+            "counts them for each submodel."
         )
     return [*lines, *notes]
 
@@ -121,19 +122,21 @@ def _hypotheses(record: Mapping[str, Any], found: str) -> Iterator[str]:
     if record["excluded"]:
         yield f"Excluded: no viable submodel{found} keeps {_joined(record['excluded'], 'or')}."
     if record["invisible"] and record["complete"]:
-        yield f"These data say nothing about {_joined(record['invisible'])}, which no measurement sees."
+        unseen = _joined(record["invisible"])
+        yield f"These data say nothing about {unseen}, which no measurement sees."
 
 
 def no_fit_note(study: Study, rule: Rule, best: float, residuals: Floats | None) -> str:
     """For when nothing is viable."""
     if not np.isfinite(best):
         return "No parameter values gave a finite score. Try `toposieve score` on the nominal ones."
-    note = f"The best fit has {rule.quantity} = {rule.shown(best):.6g}, against a limit of {rule.shown(rule.limit(best)):.6g}."
+    reached, limit = rule.shown(best), rule.shown(rule.limit(best))
+    note = f"The best fit has {rule.quantity} = {reached:.6g}, against a limit of {limit:.6g}."
     if residuals is None:
         return f"{note} Try wider bounds, a looser threshold, or further hypotheses."
     misfit = pd.Series(residuals**2).groupby([each.observable for each in study.measurements])
     worst = misfit.agg(["sum", "size"]).nlargest(_MOST_OBSERVABLES, "sum")
-    parts = [f"{name} (χ² {chi2:.3g} over {n} points)" for name, chi2, n in worst.itertuples()]
+    parts = [f"{name} (χ² {chi2:.3g}, n = {n})" for name, chi2, n in worst.itertuples()]
     return (
         f"{note} It fits worst: {_joined(parts)}. Check those data and their error bars; then try "
         "wider bounds, estimating the noise, a mechanism that the root model lacks, or a looser "

@@ -60,15 +60,17 @@ def counts_of(verdicts: Verdicts, equivalence: Equivalence) -> dict[str, int]:
     return counts | {NOT_TRIED: max(equivalence.members.size - sum(counts.values()), 0)}
 
 
-def conclusions_of(verdicts: Verdicts, space: ModelSpace) -> dict[str, list]:
+def conclusions_of(verdicts: Verdicts, space: ModelSpace, is_complete: bool) -> dict[str, list]:
     viable, ids = verdicts.findings.choices[verdicts.viable], np.array(space.ids)
     minimal = viable[minimal_rows(viable)]
     ever_kept = (verdicts.findings.choices != OFF).any(axis=0)
     any_viable = len(viable) > 0
+    # Among a few of many minimal submodels, any number of groups cover them all by chance.
+    groups = alternatives(minimal != OFF) if is_complete else []
     return {
         "minimal": [space.labels(row) for row in minimal],
         "needed": ids[(viable != OFF).all(axis=0) & any_viable].tolist(),
         "excluded": ids[(viable == OFF).all(axis=0) & ever_kept & any_viable].tolist(),
         "invisible": ids[verdicts.irrelevant.all(axis=0) & (len(verdicts.status) > 0)].tolist(),
-        "either": [ids[list(group)].tolist() for group in alternatives(minimal != OFF)],
+        "either": [ids[list(group)].tolist() for group in groups],
     }

@@ -1,6 +1,8 @@
 """The rule that says how good a fit must be for a submodel to count as viable."""
 
 import math
+import sys
+from collections.abc import Sized
 from dataclasses import dataclass
 
 from scipy.special import chdtri
@@ -24,13 +26,16 @@ class Rule:
     misfit_only: bool = False  # the cost to search on is not the nllh; see `compile_study`
 
     def limit(self, best: float) -> float:
-        return (best if self.base is None else self.base) + self.allowance
+        """Always finite, so that a failed solve is never within it."""
+        return min((best if self.base is None else self.base) + self.allowance, sys.float_info.max)
 
     def shown(self, cost: float) -> float:
         """A cost as the quantity that the rule limits."""
         return cost if self.quantity in ("nllh", "the score") else 2 * (cost - (self.base or 0))
 
     def describe(self, best: float) -> str:
+        if self.base is None and best == math.inf:
+            return f"{self.quantity} ≤ {self.grounds}"
         return f"{self.quantity} ≤ {self.shown(self.limit(best)):.6g}, {self.grounds}"
 
 
@@ -58,13 +63,15 @@ def likelihood_rule(
         if kind == "chi2":
             raise InputError("χ² cannot be limited when noise is estimated, as σ can grow")
         bound, name = _bound(max(len(switchable), 1), kind, quantile)
-        grounds = f"the best found plus half {name} for {len(switchable)} switchable parameters"
+        grounds = (
+            f"the best found plus half {name} for {_counted(switchable, 'switchable parameter')}"
+        )
         return Rule(None, bound / 2, "nllh", f"{grounds} (noise is estimated)")
 
     # Twice an absolute Laplace residual is distributed as χ² with two degrees of freedom.
     laplace = sum(each.distribution == "laplace" for each in study.measurements)
     bound, name = _bound(len(study.measurements) + laplace, kind, quantile)
-    grounds = f"{name} for {len(study.measurements)} data points"
+    grounds = f"{name} for {_counted(study.measurements, 'data point')}"
     if kind == "chi2":
         bound, grounds = number, "as given"
     quantity = "the deviance" if laplace else "χ²"
@@ -74,6 +81,10 @@ def likelihood_rule(
         raise InputError("every noise level must be positive")
     perfect = sum(map(normalising_term, study.measurements)) + sum(map(math.log, noise.sigmas))
     return Rule(perfect, bound / 2, quantity, grounds)
+
+
+def _counted(things: Sized, noun: str) -> str:
+    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
 
 
 def _bound(freedom: int, kind: str, quantile: float) -> tuple[float, str]:
