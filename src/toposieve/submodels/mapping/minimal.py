@@ -13,6 +13,7 @@ from toposieve.problem.space import OFF, Choices
 from toposieve.structure.equivalence import Equivalence
 from toposieve.submodels.findings import Findings, by_class
 from toposieve.submodels.inclusion import minimal_rows
+from toposieve.submodels.mapping.detours import detour
 from toposieve.submodels.mapping.repair import Effort, Start, Workshop
 from toposieve.submodels.mapping.survey import Survey
 from toposieve.submodels.search import Progress, Task, random_stream
@@ -22,8 +23,7 @@ _DONORS = 16
 _TRIED_TOGETHER = 4
 _QUICK = Effort((Start.PROJECTED, Start.SHAKEN), fits=3)
 _THOROUGH_FITS = 36
-_SEEMS_NEEDED = 5  # extra weight on testing a hypothesis that all minimal submodels keep so far
-_FRUITLESS = 24  # descents in a row that end at known submodels, before the search ends
+_FRUITLESS = 48  # descents in a row that find nothing new, before the search ends
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Descent:
 
     row: int
     resisted: Mask  # hypotheses that a quick repair could not drop, here or higher up
-    first: int = -1  # a hypothesis to drop before any other, to test whether it is needed
+    first: Choices | None = None  # where to go first, away from the known minimal submodels
     is_checking: bool = False
     began: int = 0
 
@@ -78,22 +78,21 @@ class MinimalSearch:
         if self._polishing:
             return [partial(shop.polish, findings.take(findings.cost.argmin()[None]))]
         pool = np.concatenate([self._survey.samples, findings.values[findings.cost <= shop.limit]])
+        fits = math.ceil(_THOROUGH_FITS * self._effort)
+        thorough = Effort(tuple(Start), fits, patience=40, iterations=80)
         self._owners, tasks = [], list[Task]()
         for descent in self._descents:
             rng = random_stream(self._survey.seed, _STREAM, state.rounds, len(tasks))
             here = findings.take(np.array([descent.row]))
             donors = np.concatenate([here.values, rng.permutation(pool)[: _DONORS - 1]])
             children, dropped = self._children(here.choices[0])
-            if descent.is_checking:
-                fits = math.ceil(_THOROUGH_FITS * self._effort)
-                effort = Effort(tuple(Start), fits, patience=40, iterations=80)
+            if descent.first is not None:
+                tasks.append(partial(shop.repair, descent.first[None], donors[None], thorough, rng))
+            elif descent.is_checking:
                 for child, stream in zip(children, rng.spawn(len(children)), strict=True):
-                    tasks.append(partial(shop.repair, child[None], donors[None], effort, stream))
+                    tasks.append(partial(shop.repair, child[None], donors[None], thorough, stream))
             else:
-                chosen = (
-                    dropped == descent.first if descent.first >= 0 else ~descent.resisted[dropped]
-                )
-                step = (here.choices[0], children[chosen], donors, rng)
+                step = (here.choices[0], children[~descent.resisted[dropped]], donors, rng)
                 tasks.append(partial(_step_down, shop, *step))
             self._owners.append(len(tasks))
         return tasks
@@ -126,7 +125,10 @@ class MinimalSearch:
         descent.resisted |= ((found.choices[~fits] == OFF) & (here != OFF)).any(axis=0)
         taken = np.flatnonzero(fits)[np.argsort(found.cost[fits], kind="stable")[:1]]
         findings.record(found.take(np.concatenate([np.flatnonzero(~fits), taken])))
-        forced, descent.first = descent.first >= 0, -1
+        is_detour, descent.first = descent.first is not None, None
+        if is_detour and not len(taken):
+            state.fruitless += 1
+            return False
         if len(taken):
             descent.row, descent.is_checking = int(findings.rows_of(found.choices[taken])[0]), False
             if descent.row in state.checked:
@@ -135,8 +137,10 @@ class MinimalSearch:
             if len(self._children(findings.choices[descent.row])[0]):
                 return True
         elif not descent.is_checking:
-            descent.is_checking = not forced and descent.resisted[self._children(here)[1]].all()
-            return True
+            left = self._children(here)[1]
+            descent.is_checking = bool(descent.resisted[left].all())
+            if len(left):
+                return True
         state.fruitless = state.fruitless + 1 if descent.row in state.checked else 0
         state.checked = [*dict.fromkeys([*state.checked, descent.row])]
         state.longest = max(state.longest, state.rounds - descent.began)
@@ -155,21 +159,28 @@ class MinimalSearch:
         pace = (time.monotonic() - self._started) / max(self._rounds_run, 1)
         has_time = time.monotonic() + 1.5 * pace * state.longest < self._deadline
         rng = random_stream(self._survey.seed, _STREAM, state.rounds)
+        none = np.zeros(len(self._space.hypotheses), bool)
+        descents = [Descent(row, none.copy(), began=state.rounds) for row in starts]
         if has_time and not self.is_exhausted:
-            roots = np.flatnonzero(
-                findings.cost[: self._roots] <= max(limit, findings.cost[: self._roots].min())
-            )
-            starts += rng.choice(roots, _DESCENTS).tolist()
-        starts = [row for row in starts if len(self._children(findings.choices[row])[0])]
-        # Dropping what most minimal submodels keep leads to ones of another kind.
-        keepers = (findings.choices[state.checked] != OFF).sum(axis=0)
-        weights = keepers**2.0 * np.where(keepers == len(state.checked), _SEEMS_NEEDED, 1)
-        descents = []
-        for row in starts[: _DESCENTS - len(state.descents)]:
-            odds = weights * (findings.choices[row] != OFF) * (row < self._roots)
-            first = int(rng.choice(len(odds), p=odds / odds.sum())) if odds.any() else -1
-            descents.append(Descent(row, np.zeros(len(odds), bool), first, began=state.rounds))
-        return descents
+            costs = findings.cost[: self._roots]
+            for row in rng.choice(np.flatnonzero(costs <= max(limit, costs.min())), _DESCENTS):
+                first = self._first_move(findings.choices[row], limit, rng)
+                descents.append(Descent(int(row), none.copy(), first, began=state.rounds))
+        return descents[: _DESCENTS - len(state.descents)]
+
+    def _first_move(self, root: Choices, limit: float, rng: np.random.Generator) -> Choices | None:
+        """A submodel that holds no known minimal one; None for a descent that may go anywhere."""
+        findings = self.state.findings
+        known = findings.take(np.array(self.state.checked, int))
+        if not (known.cost <= limit).any():
+            return None
+        children, dropped = self._children(root)
+        rows = findings.rows_of(self._equivalence.classify(children)[0])
+        needed, untested = np.ones(len(root), bool), np.zeros(len(root), bool)
+        needed[dropped], untested[dropped] = (rows >= 0) & (findings.cost[rows] > limit), rows < 0
+        avoided = detour(known.choices[known.cost <= limit] != OFF, needed, untested, rng)
+        first = None if avoided is None else self._space.coupled(root * ~avoided)
+        return first if first is not None and self._space.contains(first) else None
 
     def _children(self, choices: Choices) -> tuple[Choices, np.ndarray]:
         """The submodels with one hypothesis less, and which."""
