@@ -71,7 +71,7 @@ class Problem:
         workers: int | None = 1,
         device: str = "cpu",
     ) -> pd.DataFrame:
-        """`nllh` and `chi2` for each row of `table`; NaN where the solve fails, with the reason logged.
+        """`nllh` and `chi2` for each row of `table`; NaN, with the reason logged, if it fails.
 
         `table` has a column for each parameter that is not to keep its nominal value.
         """
@@ -105,7 +105,7 @@ class Problem:
         return filter_problem(self, out, **options)
 
     def rank(self, out: Path | str | None = None, **options: Any) -> "Ranking":
-        """Say how probable each submodel and hypothesis is. The options are those of the command."""
+        """Weigh each submodel and hypothesis. The options are those of the command."""
         from toposieve.api.ranking import rank
 
         return rank(self, out, **options)
@@ -133,7 +133,10 @@ class Problem:
     ) -> list[Scores]:
         evaluator = self.evaluator_on(device)
         chunks = in_chunks(
-            lambda rows: evaluator(values[rows], rtol=rtol, details=details), len(values), workers, device
+            lambda rows: evaluator(values[rows], rtol=rtol, details=details),
+            len(values),
+            workers,
+            device,
         )
         report_failures(np.concatenate([each.status for each in chunks]))
         return chunks

@@ -66,7 +66,7 @@ class Sieve:
         fullest = [
             [ON if ON in each else max(each) for each in s.allowed] for s in self.space.subspaces
         ]
-        return self.space.coupled(np.array(fullest or [self.space.root], np.int8))
+        return self.space.coupled(np.array(fullest or [self.space.root.tolist()], np.int8))
 
     @property
     def batch(self) -> int:

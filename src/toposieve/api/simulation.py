@@ -39,8 +39,9 @@ def simulate(
     moments = _moments(times)
     if isinstance(variables, str):
         raise InputError(f"variables must be a list of names, such as ['{variables}']")
-    opened, is_table = _current(Path(model).resolve()), isinstance(parameters, pd.DataFrame)
-    columns = tuple(map(str, parameters.columns.tolist() if is_table else ()))
+    opened = _current(Path(model).resolve())
+    names = parameters.columns.tolist() if isinstance(parameters, pd.DataFrame) else ()
+    columns = tuple(map(str, names))
     defaults = opened.inputs(columns)
     compiled = opened.compiled(tuple(defaults), None if variables is None else tuple(variables))
     values = vectors(parameters, defaults)

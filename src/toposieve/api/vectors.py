@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.tables import read_table
 from toposieve.problem.evaluator import Floats, Status
 
-ParameterTable = pd.DataFrame | Path | str | None
+ParameterTable: TypeAlias = pd.DataFrame | Path | str | None
 # So that any table of results can be scored as it is.
 RESULT_COLUMNS = frozenset(
     {"nllh", "chi2", "score", "kept", "irrelevant", "status", "reason", "evaluations", "error"}
@@ -29,7 +29,7 @@ def vectors(table: ParameterTable, defaults: Mapping[str, float]) -> Floats:
     if isinstance(table, pd.DataFrame):
         names = _parameter_columns(table.columns.tolist(), ids, "the parameter table")
         given = _numbers(table if len(names) == table.shape[1] else table[names])
-    elif not isinstance(table, str | PathLike):
+    elif not isinstance(table, str | Path):
         raise InputError(f"the parameters must be a DataFrame, not a {type(table).__name__}")
     else:
         sheet = read_table(table, expected=[*ids, *sorted(RESULT_COLUMNS)])

@@ -27,7 +27,7 @@ _part = register_jitable(forceinline=True, **_OPTIONS)
 
 
 @intrinsic
-def call_kernel(_: Any, entry: Any, which: Any, w: Any) -> Any:
+def _call_kernel(_: Any, entry: Any, which: Any, w: Any) -> Any:
     """`entry` is the kernels' address, or None where they are linked in by name, as on a GPU."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -40,6 +40,9 @@ def call_kernel(_: Any, entry: Any, which: Any, w: Any) -> Any:
         builder.call(kernels, [args[1], data])
 
     return types.void(entry, types.int64, w), generate
+
+
+call_kernel: Any = _call_kernel  # callers leave out the typing context
 
 
 def _named_after_constants(function: Any) -> Any:
@@ -109,7 +112,7 @@ def _take_row(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch, row: 
 
 @_part
 def _attend(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch) -> None:
-    """Make one move for a lane whose earlier points are read; it stays flagged if more may follow."""
+    """Make one move for a lane whose earlier points are read; it stays flagged for any more."""
     index, until = int(w[Slot.SEGMENT.value, lane]), w[Slot.UNTIL.value, lane]
     if w[Slot.STATUS.value, lane]:
         return _finish(w, lane, batch)

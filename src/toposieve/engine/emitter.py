@@ -185,7 +185,7 @@ class Emitter:
 
     def _eliminate(self, f: Function, statement: Eliminate) -> None:
         slots, stride = self._layout.slots, self._lanes.stride
-        heads, updates = [], []
+        heads, updates = list[int](), list[int]()
         for pivot, rows in statement.pivots:
             first = len(updates) // 4
             updates += [slots[name] * stride for row in rows for name in row]

@@ -26,7 +26,8 @@ def settle(system: System, layout: Layout) -> list[Statement]:
     instant = crossed & equal(rounds, 0)
     for held in system.switches.equalities:
         flips[held] = where(instant & (held * flips[held] < 0), 0, flips[held])
-    queue = [_Queued(system, layout, *pair) for pair in zip(system.events, trigger_memory(system))]
+    pairs = zip(system.events, trigger_memory(system), strict=True)
+    queue = [_Queued(system, layout, *pair) for pair in pairs]
     firing, fired = _fire_first(queue)
     unfinished = again & (fired | instant)
     endless = unfinished & (rounds >= MOST_ROUNDS)
@@ -36,7 +37,7 @@ def settle(system: System, layout: Layout) -> list[Statement]:
         status: where(endless, Status.ENDLESS_EVENTS, status),
     }
     return [
-        Assign({again: chosen, rounds: 0} | {each.waiting: 0 for each in queue}),
+        Assign({again: chosen, rounds: 0, **{each.waiting: ZERO for each in queue}}),
         WhileAny(
             again,
             [

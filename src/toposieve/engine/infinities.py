@@ -37,7 +37,7 @@ class ByInfinities(Generic[Compiled]):
             return self._compiled
 
     def _names(self, unbounded: np.ndarray) -> list[str]:
-        inputs = [self._inputs[index] for index in np.flatnonzero(unbounded)]
+        inputs = [self._inputs[index] for index in np.flatnonzero(unbounded).tolist()]
         changed = [
             name
             for leg in self._legs

@@ -95,7 +95,11 @@ def build_program(
         ],
         Kernel.INTERPOLATE: [stepper.interpolate],
     }
-    bodies = [*kernels.values(), *([computing(formulas)] for formulas in readouts)]
+    bodies = list(kernels.values())
+    bodies += [[computing(formulas)] for formulas in readouts]
+        *kernels.values(),
+        *([computing(formulas)] for formulas in readouts),
+    ]
     emitter = Emitter(layout, lanes)
     text = emitter.module(bodies)
     sources = {formula: layout.slots[home] for formula, home in homes.items()}

@@ -83,7 +83,8 @@ class CompiledLikelihood:
         """For each leg, its measurements grouped by time."""
         times = np.array([each.time for each in self._data])
         of_experiment: dict[str | None, list[int]] = defaultdict(list)
-        for index in np.lexsort(([each.observable for each in self._data], times)).tolist():
+        observables = np.array([each.observable for each in self._data])
+        for index in np.lexsort((observables, times)).tolist():
             of_experiment[self._data[index].experiment].append(index)
         groups = []
         for leg in legs:

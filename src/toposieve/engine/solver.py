@@ -76,7 +76,7 @@ def solve(
         raise InputError("atol must not be negative")
     rows = len(values)
     batch = tables.Batch(
-        np.require(values, float, "CW"),
+        np.require(values, float, ["C", "W"]),
         np.full(rows, limits, float),
         np.empty((rows, 5)),
         details,
@@ -89,7 +89,7 @@ def solve(
     if status.any():
         batch.details[:, status != 0] = np.nan
         # A loose tolerance can let a tiny value turn negative and run away.
-        again = np.flatnonzero(np.isin(status, _CURABLE)) if retry and rtol > 1e-9 else []
+        again = np.flatnonzero(np.isin(status, _CURABLE) & (retry and rtol > 1e-9))
         if len(again):
             redone = np.empty((len(details), len(again), details.shape[2]))
             batch.results[again] = solve(

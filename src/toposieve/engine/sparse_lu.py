@@ -63,7 +63,7 @@ def _cheapest(table: Eliminate, start: dict[Expr, Expr]) -> Statement:
 def _markowitz_order(
     size: int, pattern: Iterable[tuple[int, int]]
 ) -> list[tuple[int, list[int], list[int]]]:
-    """Diagonal pivots, least fill first, each with the rows below it and the columns right of it."""
+    """Diagonal pivots, least fill first, each with the rows below and the columns to its right."""
     columns_of: dict[int, set[int]] = {k: set() for k in range(size)}
     rows_of: dict[int, set[int]] = {k: set() for k in range(size)}
     for i, j in pattern:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toposieve.engine import schedule, tables
-from toposieve.engine.kernels import build_program
 from toposieve.engine.infinities import ByInfinities
+from toposieve.engine.kernels import build_program
 from toposieve.engine.slots import Kernel
 from toposieve.engine.solver import Device, Processor, solve
 from toposieve.engine.system import System

@@ -79,7 +79,8 @@ class LevenbergMarquardt(Descent):
         slopes *= self._box.widths[columns][:, :, None]
         residuals = model.residuals.copy()
         if model.is_plain:
-            residuals = self._evaluator(self.values[rows], rtol=self._rtol, details=True).residuals
+            exact = self._evaluator(self.values[rows], rtol=self._rtol, details=True)
+            residuals = np.asarray(exact.residuals)
         untried = np.isnan(self._damping[rows])
         self._damping[rows[untried]] = _FIRST_DAMPING * (residuals[untried] ** 2).sum(axis=1) + 1e-6
 
@@ -141,7 +142,7 @@ class EvolutionStrategy(Descent):
     def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
         left = self._TRIALS_PER_PARAMETER * (2 + self._free[rows].sum(axis=1).max())
         while left > 0 and len(rows):
-            # The last few rows try several steps at once, to fill the batch; n such are worth n^0.4.
+            # The last few rows try several steps at once to fill the batch; n are worth n^0.4.
             brood = int(np.clip(self._FULL_BATCH // len(rows), 1, self._LARGEST_BROOD))
             self._breed(rows, brood)
             rows, left = unfinished(rows), left - brood**0.4

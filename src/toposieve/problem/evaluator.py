@@ -37,7 +37,7 @@ _REASONS = {
     Status.TOO_MANY_STEPS: "too many steps (a fast oscillation, or a switch that chatters)",
     Status.NO_STEADY_STATE: "no steady state (the system oscillates or grows without bound)",
     Status.ENDLESS_EVENTS: "events trigger each other without end",
-    Status.TOO_SLOW: "still drifting long after any experiment could have waited for a steady state",
+    Status.TOO_SLOW: "still drifting long after any experiment could wait for a steady state",
 }
 
 

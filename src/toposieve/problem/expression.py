@@ -245,7 +245,7 @@ def substitution(values: Mapping[str, Operand]) -> Rewriter:
 def evaluate(root: Expr, values: Mapping[str, Any]) -> Any:
     """The value of a formula, elementwise over arrays. For one-off use; the engine is for speed."""
     done: dict[Expr, Any] = {}
-    operations = {
+    operations: dict[str, Callable[..., Any]] = {
         **FUNCTIONS,
         "add": lambda *terms: sum(terms),
         "mul": lambda *factors: math.prod(factors),

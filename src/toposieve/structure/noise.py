@@ -46,8 +46,8 @@ def noise_of(study: Study, switchable: Collection[str] = ()) -> Noise:
     levels = {each.noise for each in study.measurements}
     if not set(symbols_in(*levels)) <= fixed.keys():
         return Noise(is_estimated, None)
-    value = {level: float(evaluate(level, fixed)) for level in levels}
-    return Noise(False, tuple(value[each.noise] for each in study.measurements))
+    sigma = {level: float(evaluate(level, fixed)) for level in levels}
+    return Noise(False, tuple(sigma[each.noise] for each in study.measurements))
 
 
 def normalising_term(data: Measurement) -> float:

@@ -27,7 +27,7 @@ def minimal_rows(choices: Choices) -> NDArray[np.intp]:
 
 
 def alternatives(minimal: Mask) -> list[tuple[int, ...]]:
-    """The smallest groups of hypotheses of which every row keeps at least one, though none in all."""
+    """The smallest groups of which every row keeps a member, though not always the same one."""
     keepers = {
         index: int.from_bytes(np.packbits(column).tobytes())
         for index, column in enumerate(minimal.T)
