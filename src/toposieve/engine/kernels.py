@@ -97,9 +97,6 @@ def build_program(
     }
     bodies = list(kernels.values())
     bodies += [[computing(formulas)] for formulas in readouts]
-        *kernels.values(),
-        *([computing(formulas)] for formulas in readouts),
-    ]
     emitter = Emitter(layout, lanes)
     text = emitter.module(bodies)
     sources = {formula: layout.slots[home] for formula, home in homes.items()}
