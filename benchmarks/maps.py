@@ -123,7 +123,7 @@ def check_zheng(folder):
     record, seconds = timed_filter(path, folder / "Zheng", "--time-limit", 120)
     sizes = [len(kept) for kept in record["minimal"]]
     print(
-        f"Zheng: {seconds:.0f} s, {len(sizes)} minimal submodels of {min(sizes)} to {max(sizes)} hypotheses"
+        f"Zheng: {seconds:.0f} s, {len(sizes)} minimal submodels, sized {min(sizes)}-{max(sizes)}"
     )
     hold_in_roadrunner(problem, record, rng)
     checked = [

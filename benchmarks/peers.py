@@ -18,7 +18,7 @@ FOREVER = 1e9  # RoadRunner reaches steady states by integrating this far
 
 
 def sbml_with_inputs(path, names):
-    """The model as text in which each of `names` is set by a plain parameter, and those parameters."""
+    """The model as text in which a plain parameter sets each of `names`, and those parameters."""
     document = open_model(path).document
     model, inputs = document.getModel(), {}
     for name in names:

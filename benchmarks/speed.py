@@ -10,6 +10,7 @@ import argparse
 import logging
 import tempfile
 import time
+from itertools import pairwise
 
 import numpy as np
 from courses import Job, problem_files
@@ -24,7 +25,7 @@ PEER_ROWS, OUR_ROWS = 32, 4096
 
 
 def achieved_error(result, truth):
-    """The 90th percentile, over vectors, of the largest deviation relative to each species' peak."""
+    """The 90th percentile of each vector's largest deviation, relative to the species' peak."""
     peak = np.abs(truth).max(axis=1, keepdims=True)
     # A species that stays below rounding level of the largest has no accuracy to speak of.
     deviation = np.abs(result - truth) / (peak + 1e-12 * peak.max(axis=2, keepdims=True))
@@ -48,7 +49,7 @@ def time_at(error, ladders):
     times = [np.inf]
     for runs in ladders:
         times += [seconds for reached, seconds in runs if reached <= error]
-        for (rough, quick), (fine, slow) in zip(runs, runs[1:], strict=False):
+        for (rough, quick), (fine, slow) in pairwise(runs):
             if fine <= error < rough:
                 times.append(
                     quick * (slow / quick) ** (np.log(rough / error) / np.log(rough / fine))

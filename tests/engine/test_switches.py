@@ -1,6 +1,6 @@
 """Pulses, events and sharp bends, none of which a step may overlook."""
 
-from math import acos, exp, log, pi, sqrt
+from math import acos, comb, exp, log, pi, sqrt
 
 import numpy as np
 import pandas as pd
@@ -106,3 +106,11 @@ def test_a_state_may_still_turn_negative_where_its_dynamics_say_so(tmp_path):
 def test_what_cannot_be_followed_fails_with_its_reason(tmp_path, caplog, model, reason):
     assert np.isnan(course(tmp_path, model, [5])).all()
     assert reason in caplog.text
+
+
+@pytest.mark.parametrize("rtol", [1e-4, 1e-6])
+def test_a_wave_sharpened_into_pulses_is_followed(tmp_path, rtol):
+    # Over each half period, sin^2n averages C(2n, n) / 4^n.
+    end = 100 * np.pi
+    reached = course(tmp_path, "x = 0; x' = sin(time)^100", [end], rtol=rtol)
+    np.testing.assert_allclose(reached, end * comb(100, 50) / 4**50, rtol=50 * rtol)

@@ -1,6 +1,9 @@
 """Discontinuities. Each comparison or floor is held during a step, and flips between steps."""
 
+import math
+
 from toposieve.engine.elementary import absolute, equal, floor, minimum
+from toposieve.engine.slots import Slot
 from toposieve.problem.calculus import gradients
 from toposieve.problem.equations import Dependence
 from toposieve.problem.expression import (
@@ -12,6 +15,7 @@ from toposieve.problem.expression import (
     apply,
     substitution,
     symbol,
+    walk,
     where,
 )
 
@@ -54,6 +58,9 @@ class Switches:
             return self._split(f)
         if f.op in ("exp", "tanh") and not self._on_state(f):
             self._stop_at_centre(f.args[0])
+        sharpens = f.op in ("exp", "tanh") or (f.op == "pow" and not 0 < f.args[1].value <= 2)
+        if sharpens and not self._on_state(f):
+            self._stop_at_crests(f)
         if f.op not in ("lt", "le", "eq", "floor"):
             return f
         args = tuple(map(self._without_kinks, f.args))
@@ -74,6 +81,16 @@ class Switches:
             argument = _speed(argument)
         if not self._on_time(_speed(argument)) and (moment := _root(argument)) is not ZERO:
             self.times.append(moment)
+
+    def _stop_at_crests(self, pulses: Expr) -> None:
+        """The same for a wave that a power or an exponential has sharpened into pulses."""
+        for phase in [each.args[0] for each in walk([pulses]) if each.op in ("sin", "cos")]:
+            if (speed := _speed(phase)) is not ZERO and not self._on_time(speed):
+                quarter = (math.pi / 2) / absolute(speed)
+                ahead = floor((TIME - _root(phase)) / quarter + 1e-6) + 1
+                # A steady state is sought without end, and the pulses may be switched off.
+                has_end = Slot.END.symbol < INFINITY
+                self.times.append(where(has_end, _root(phase) + ahead * quarter, INFINITY))
 
     def _new_switch(self, a: Expr, b: Expr | None = None) -> Expr:
         held = symbol(f"@switch.{len(self.values)}")

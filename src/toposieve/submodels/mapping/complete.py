@@ -119,7 +119,7 @@ class CompleteMap:
         return self._survey.rule.base is None and state.findings.best < state.polished - 0.01
 
     def _next_rows(self) -> tuple[Rows, bool]:
-        """Failures whose neighbours have news come first; then those that the sweep has not seen."""
+        """Failures whose neighbours have news come first; then those not yet swept."""
         state, most = self.state, self._batch * _TASKS_PER_ROUND
         failures = np.flatnonzero(self._failures() & (not state.is_done))
         news = (

@@ -6,7 +6,7 @@ from toposieve.problem.evaluator import Mask
 
 
 def detour(known: Mask, needed: Mask, untested: Mask, rng: np.random.Generator) -> Mask | None:
-    """Hypotheses to drop so that none of the `known` minimal submodels remains; None if there are none.
+    """Hypotheses to drop so that none of the `known` minimal submodels remains, if possible.
 
     A new minimal submodel lacks something of each known one. What they all keep is tried alone
     first, which shows whether it is `needed`.

@@ -76,7 +76,7 @@ class MinimalSearch:
         self._descents = [*state.descents, *self._new_descents(shop.limit)]
         self._polishing = self._survey.rule.base is None and findings.best < state.polished - 0.01
         if self._polishing:
-            return [partial(shop.polish, findings.take(findings.cost.argmin()[None]))]
+            return [partial(shop.polish, findings.take(np.array([findings.cost.argmin()])))]
         pool = np.concatenate([self._survey.samples, findings.values[findings.cost <= shop.limit]])
         fits = math.ceil(_THOROUGH_FITS * self._effort)
         thorough = Effort(tuple(Start), fits, patience=40, iterations=80)
@@ -198,7 +198,7 @@ def _step_down(
     rng: np.random.Generator,
     evaluator: Evaluator,
 ) -> Findings:
-    """Drop as much as some donor survives; if none survives anything, repair the likeliest drops."""
+    """Drop as much as some donor survives; if none survives a drop, repair the likeliest drops."""
     projection, space = shop.projection, shop.projection.space
     cost = shop.scores(evaluator, projection.project(donors, children[:, None]))
     excess = np.maximum(cost.min(axis=1, initial=np.inf) - shop.limit, 0)
