@@ -1,6 +1,7 @@
 """One core, two threads and a Dask cluster of two processes on loopback, on the same job.
 
     python benchmarks/cluster.py [EXAMPLE] [--jobs filter rank] [--effort 1] [--no-kill]
+    python benchmarks/cluster.py [EXAMPLE] --shares SECONDS     only one core, for that long
 
 The wall-clock ratios need a machine with two idle cores. The shares are of processor time.
 """
@@ -23,7 +24,6 @@ import psutil
 from kills import tables
 
 import toposieve
-from toposieve.runs.store import Store
 from toposieve.runs.workers import Threads
 
 
@@ -58,9 +58,9 @@ def timed(arguments, *more):
     return time.monotonic() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
 
 
-def on_one_core(job, problem, effort, out):
-    """For each round, the processor seconds of each task."""
-    rounds, carry_out = [], Threads.run
+def shares(job, problem, effort, out, time_limit=None):
+    """Run the job on one core, a task at a time, and say where the processor's time goes."""
+    rounds, outside, carry_out = [], [], Threads.run
 
     def one_by_one(self, tasks, deadline):
         results, moments = [], [time.process_time()]
@@ -68,25 +68,31 @@ def on_one_core(job, problem, effort, out):
             results += carry_out(self, [task], deadline)
             moments.append(time.process_time())
         rounds.append(np.diff(moments))
+        outside.append(time.thread_time())
         return results
 
     Threads.run = one_by_one
-    getattr(toposieve.load(problem), job)(out, effort=effort, workers=1)
-    return rounds
+    getattr(toposieve.load(problem), job)(out, effort=effort, workers=1, time_limit=time_limit)
+    work, longest, between = sum(map(sum, rounds)), sum(map(max, rounds)), outside[-1] - outside[0]
+    print(f"{job}: {len(rounds)} rounds, {sum(map(len, rounds))} tasks, {work:.1f} s of work")
+    print(f"  coordinator: {between:.2f} s ({between / (work + between):.1%})")
+    print(
+        f"  most speed-up from any number of workers: {work / (longest + between):.1f}", flush=True
+    )
+
+
+def in_fresh_process(*arguments):
+    """Wall seconds, start-up included as it is for the command."""
+    began = time.monotonic()
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(shares, *arguments).result()
+    return time.monotonic() - began
 
 
 def compare(job, problem, effort, folder, kill):
     arguments = [job, problem, "--effort", effort, "--out"]
     start_up = timed([*arguments, folder / "none", "--time-limit", 0])
-    began = time.monotonic()
-    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # which pays for start-up too
-        rounds = fresh.submit(on_one_core, job, problem, effort, folder / "one").result()
-    one, work, longest = time.monotonic() - began, sum(map(sum, rounds)), sum(map(max, rounds))
-    with Store(folder / "one") as store:
-        between = store.load(job)["coordinating_seconds"]
-    print(f"{job}: {len(rounds)} rounds, {sum(map(len, rounds))} tasks, {work:.1f} s of work")
-    print(f"  between rounds: {between:.2f} s ({between / (work + between):.1%})")
-    print(f"  workers that the rounds can keep busy: {work / (longest + between):.1f}")
+    one = in_fresh_process(job, problem, effort, folder / "one")
     threads, _ = timed([*arguments, folder / "threads", "--workers", 2])
     print(f"  one core / two threads: {one / threads:.2f} (start-up is {start_up[0]:.1f} s)")
     with dask_cluster(folder / "dask") as (address, processes):
@@ -115,11 +121,15 @@ def main():
     parser.add_argument("--jobs", nargs="+", default=["filter", "rank"])
     parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--no-kill", dest="kill", action="store_false")
+    parser.add_argument("--shares", type=float, metavar="SECONDS")
     options, passed = parser.parse_args(), []
     for job in options.jobs:
         with tempfile.TemporaryDirectory() as scratch:
             problem = toposieve.example(options.example, Path(scratch, "problem")) / "problem.yaml"
-            passed.append(compare(job, problem, options.effort, Path(scratch), options.kill))
+            if options.shares:
+                in_fresh_process(job, problem, options.effort, Path(scratch, "run"), options.shares)
+            else:
+                passed.append(compare(job, problem, options.effort, Path(scratch), options.kill))
     sys.exit(not all(passed))
 
 

@@ -2,10 +2,10 @@
 
 import warnings
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numba import cuda
 from numpy.typing import NDArray
 
 from toposieve.engine.driver import solve_rows
@@ -14,6 +14,8 @@ from toposieve.engine.merging import Launch, Merging
 from toposieve.engine.ptx import GPU_LANES, WARP, to_ptx
 from toposieve.engine.tables import Batch, Plan
 from toposieve.errors import InputError
+
+cuda: Any = import_module("numba.cuda")  # numba-cuda replaces it, unknown to type checkers
 
 _BLOCK = 2 * WARP  # threads; small, so that a narrow batch still reaches many multiprocessors
 _MOST_THREADS = 2**17

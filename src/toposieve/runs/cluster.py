@@ -39,7 +39,8 @@ class Cluster:
 
     def run(self, tasks: Sequence[Task], deadline: float) -> list[Any]:
         # As bytes, so that the scheduler neither opens the tasks nor searches them for futures.
-        sealed, futures = [cloudpickle.dumps(task) for task in tasks], []
+        sealed = [cloudpickle.dumps(task) for task in tasks]
+        futures: list[distributed.Future] = []
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")

@@ -95,13 +95,6 @@ class Store:
             raise InputError(f"{self._place}: this is not a toposieve run; choose another folder")
         if self._query("PRAGMA user_version")[0][0] > FORMAT_VERSION:
             raise InputError(f"{self._place}: a newer toposieve wrote this run; upgrade to open it")
-        if len(self._query("PRAGMA table_info(inputs)")) == 2:  # SHIM
-            self._db.create_function("crc", 2, _checksum)  # SHIM
-            self._db.executescript(  # SHIM
-                "BEGIN; ALTER TABLE inputs ADD checksum; ALTER TABLE records ADD checksum;"  # SHIM
-                "UPDATE inputs SET checksum = crc(CAST(name AS BLOB), content);"  # SHIM
-                "UPDATE records SET checksum = crc(CAST(structure AS BLOB), arrays); END;"  # SHIM
-            )  # SHIM
 
     def _write(self, name: str, structure: str, data: bytes) -> None:
         self._db.execute("DELETE FROM records WHERE name = ?", (name,))
