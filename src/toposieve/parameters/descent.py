@@ -65,60 +65,56 @@ class LevenbergMarquardt(Descent):
         super().__init__(evaluator, box, starts, free, rtol)
         self._damping = np.full(len(starts), np.nan)
         # Each row's free parameters come first, so that the linear algebra can leave the rest out.
-        self._columns = np.argsort(~free, axis=1, kind="stable")[
-            :, : free.sum(axis=1).max(initial=0)
-        ]
+        most_free = free.sum(axis=1).max(initial=0)
+        self._columns = np.argsort(~free, axis=1, kind="stable")[:, :most_free]
 
     def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
-        free, columns = self._free[rows], self._columns[rows]
-        model = self._evaluator.slopes(
-            self.values[rows], free, rtol=min(self._rtol * _ROUGHER_SLOPES, _ROUGHEST_RTOL)
-        )
+        slopes, residuals, is_plain = self._linearise(rows)
+        for _ in range(_TRIALS):
+            goes_on = self._trial(rows, slopes, residuals, is_plain)
+            goes_on &= np.isin(rows, unfinished(rows), assume_unique=True)
+            if not goes_on.any():
+                return
+            if not goes_on.all():
+                rows, slopes, residuals = rows[goes_on], slopes[goes_on], residuals[goes_on]
+
+    def _linearise(self, rows: Rows) -> tuple[Floats, Floats, bool]:
+        """Slopes by unit coordinates, as (rows, columns, terms), and the residuals."""
+        values, free, columns = self.values[rows], self._free[rows], self._columns[rows]
+        rough = min(self._rtol * _ROUGHER_SLOPES, _ROUGHEST_RTOL)
+        model = self._evaluator.slopes(values, free, rtol=rough)
         self.evaluations[rows] += 1 + free.sum(axis=1)
         slopes = model.jacobian.transpose(0, 2, 1)[np.arange(len(rows))[:, None], columns]
         slopes *= self._box.widths[columns][:, :, None]
-        residuals = model.residuals.copy()
-        if model.is_plain:
-            exact = self._evaluator(self.values[rows], rtol=self._rtol, details=True)
-            residuals = np.asarray(exact.residuals)
+        residuals = model.residuals
+        if model.is_plain:  # trials are compared with these, so they need the same tolerance
+            residuals = np.asarray(self._evaluator(values, rtol=self._rtol, details=True).residuals)
         untried = np.isnan(self._damping[rows])
-        self._damping[rows[untried]] = _FIRST_DAMPING * (residuals[untried] ** 2).sum(axis=1) + 1e-6
+        self._damping[rows[untried]] = _FIRST_DAMPING * _squared(residuals[untried]) + 1e-6
+        return slopes, residuals, model.is_plain
 
-        trials = _TRIALS if model.is_plain else 4
-        for _ in range(trials):
-            unit = self._unit[rows]
-            position = np.take_along_axis(unit, columns, axis=1)
-            steps = damped_steps(slopes, residuals, position, self._damping[rows])
-            np.put_along_axis(unit, columns, np.clip(position + steps, 0, 1), axis=1)
-            expected = residuals + (steps[:, None] @ slopes)[:, 0]
-            promised = ((residuals**2).sum(axis=1) - (expected**2).sum(axis=1)) / 2
-            before = self.cost[rows]
-            scores, better = self._try(rows, unit, details=model.is_plain)
-            kept = (before - self.cost[rows]) / np.maximum(promised, 1e-300)
-            change = np.where(
-                kept > 0.5,
-                1 / 3,
-                np.where(better, 1, 2 if model.is_plain else 5),
-            )
-            self._damping[rows] = np.clip(self._damping[rows] * change, 1e-9, 1e30)
-            goes_on = promised > 1e-7
-            if model.is_plain:
-                assert scores.residuals is not None
-                surprise = scores.residuals - expected
-                sane = scores.cost - before < 10 * promised
-                surprise[~sane] = 0
-                self._damping[rows[~sane]] *= 2
-                direction = steps / ((steps**2).sum(axis=1, keepdims=True) + 1e-300)
-                slopes += direction[:, :, None] * surprise[:, None, :]
-                residuals[better] = scores.residuals[better]
-            else:
-                goes_on &= ~better
-            goes_on &= np.isin(rows, unfinished(rows), assume_unique=True)
-            if not goes_on.all():
-                rows, columns = rows[goes_on], columns[goes_on]
-                slopes, residuals = slopes[goes_on], residuals[goes_on]
-            if not len(rows):
-                return
+    def _trial(self, rows: Rows, slopes: Floats, residuals: Floats, is_plain: bool) -> Mask:
+        """Try one step, and learn from it in place. Returns where another is worth trying."""
+        unit, own = self._unit[rows], (np.arange(len(rows))[:, None], self._columns[rows])
+        steps = damped_steps(slopes, residuals, unit[own], self._damping[rows])
+        unit[own] = np.clip(unit[own] + steps, 0, 1)
+        expected = residuals + (steps[:, None] @ slopes)[:, 0]
+        promised, before = (_squared(residuals) - _squared(expected)) / 2, self.cost[rows]
+        scores, better = self._try(rows, unit, details=is_plain)
+        gain = before - scores.cost
+        # After a mild miss the corrected Jacobian may do better; a wild one teaches nothing.
+        learns = is_plain & (gain > -10 * promised)
+        change = np.where(better, np.where(gain > promised / 2, 1 / 3, 1), np.where(learns, 2, 4))
+        self._damping[rows] = np.clip(self._damping[rows] * change, 1e-9, 1e30)
+        if scores.residuals is not None:
+            surprise = np.where(learns[:, None], scores.residuals - expected, 0)
+            slopes += (steps / (_squared(steps)[:, None] + 1e-300))[:, :, None] * surprise[:, None]
+            residuals[better] = scores.residuals[better]
+        return (promised > 1e-7) & (is_plain | ~better)
+
+
+def _squared(vectors: Floats) -> Floats:
+    return np.einsum("ij,ij->i", vectors, vectors)
 
 
 class EvolutionStrategy(Descent):
