@@ -12,6 +12,7 @@ from toposieve.problem.space import Choices, ModelSpace
 from toposieve.problem.study import Parameter
 from toposieve.report.headline import LIKELY, UNLIKELY
 from toposieve.submodels.ranking.criteria import NAMES
+from toposieve.submodels.ranking.estimate import FEW_REPLICATES
 from toposieve.submodels.ranking.space_prior import IRRELEVANT, choices_of
 from toposieve.submodels.ranking.standing import Standing
 
@@ -178,7 +179,7 @@ def _errors(outcome: Outcome) -> str:
         texts.append(f"The errors are not small: up to {worst:.2f}, for {name}. Raise --effort.")
     elif not outcome.is_whole:
         texts.append(f"The standard error of any support is at most {max(worst, 0.001):.3f}.")
-    if standing.replicates is not None and standing.replicates < 3:
+    if standing.replicates is not None and standing.replicates < FEW_REPLICATES:
         texts.append(
             "Few replicates found the best region, so the errors are unreliable. Raise --effort."
         )

@@ -80,6 +80,13 @@ class Shape:
         self._whitening = anchors.axes * np.sqrt(precision)[:, None]
         self._whitening *= (anchors.active / spread)[..., None]
         self._switches = joint.space_prior.switches_of(anchors.patterns)
+        self._white_centres = np.einsum("ap,apd->ad", self._centres, self._whitening)
+        # [hypothesis, setting, anchor]: whether the anchor's class rules that setting out.
+        settings, own = (
+            np.arange(joint.space_prior.odds.shape[1])[:, None],
+            self._switches.T[:, None],
+        )
+        self._clashes = ((own != settings) & (own != IRRELEVANT)).astype(float)
         odds = joint.space_prior.odds[np.arange(self._switches.shape[1]), self._switches]
         log_mass = np.log(np.where(self._switches == IRRELEVANT, 1, odds)).sum(axis=1)
         self._log_heights = np.log(precision).sum(axis=1) / 2 - log_mass
@@ -101,13 +108,13 @@ class Shape:
 
     def log_excess(self, chains: Chains) -> Floats:
         """The log of the mixture's density over the prior's, for points that the prior allows."""
-        logs = np.full((len(chains), len(self.anchors)), -np.inf)
-        agrees = (chains.switches[:, None] == self._switches) | (self._switches == IRRELEVANT)
-        log_prior = self.joint.priors.log_density(chains.unit.clip(0, 1))
-        offsets = chains.unit - self._centres[:, None]
-        distances = ((offsets @ self._whitening) ** 2).sum(axis=2).T
-        heights = self._log_heights - np.nan_to_num(log_prior, neginf=0) @ self.anchors.active.T
-        np.copyto(logs, heights - distances / 2, where=agrees.all(axis=2))
+        settings = np.eye(self._clashes.shape[1])[chains.switches]
+        clashes = np.tensordot(settings, self._clashes, 2)
+        log_prior = np.nan_to_num(self.joint.priors.log_density(chains.unit.clip(0, 1)), neginf=0)
+        offsets = np.tensordot(chains.unit, self._whitening, (1, 1)) - self._white_centres
+        logs = self._log_heights - log_prior @ self.anchors.active.T
+        logs -= np.einsum("cad,cad->ca", offsets, offsets) / 2
+        logs[clashes > 0] = -np.inf
         top = logs.max(axis=1, initial=0)
         return top + np.log(np.exp(logs - top[:, None]).sum(axis=1) + _FROM_PRIOR * np.exp(-top))
 

@@ -11,6 +11,8 @@ from toposieve.problem.space import Choices
 from toposieve.structure.counting import distinct_rows
 from toposieve.submodels.ranking.replicate import USEFUL_JUMPS, Replicate
 
+FEW_REPLICATES = 3
+
 _CHANCE = 4.0  # annealing alone may leave a log evidence this far below the highest
 
 
@@ -57,6 +59,9 @@ def estimate(replicates: Sequence[Replicate]) -> Estimate:
 
     by_chain = np.array([each.kept * len(each.kept) / each.visits.sum() for each in tallies])
     support, between = mean_and_error(by_chain.mean(axis=1), weights)
+    if (effective := 1 / float(weights @ weights)) < FEW_REPLICATES:
+        # So few say little of their own spread, so those that hardly count have a say too.
+        between = np.maximum(between, by_chain.mean(axis=1).std(axis=0, ddof=1) / effective**0.5)
     # A few replicates may agree by luck, but not better than their many chains allow.
     within = np.sqrt(weights**2 @ by_chain.var(axis=1, ddof=1) / by_chain.shape[1])
     return Estimate(
@@ -66,7 +71,7 @@ def estimate(replicates: Sequence[Replicate]) -> Estimate:
         support.clip(0, 1),
         np.maximum(between, within),
         *_log_evidence(replicates),
-        1 / float(weights @ weights),
+        effective,
     )
 
 

@@ -161,7 +161,9 @@ class PosteriorSearch:
             shares = found.probability[:_LEADING]
             allowed = shares * _LOG_EVIDENCE_ERROR * np.where(shares > _RARE, 1, 2)
             leading = (found.probability_error[:_LEADING] / allowed)[shares > _TOO_RARE]
-            shortfall = max(shortfall, found.log_evidence_error / _LOG_EVIDENCE_ERROR, *leading)
+            # The errors are estimates too, and the largest of ten mostly an unlucky one.
+            typical = np.sort(leading)[-1 - len(leading) // 4] if len(leading) else 0
+            shortfall = max(shortfall, found.log_evidence_error / _LOG_EVIDENCE_ERROR, typical)
         return shortfall * self._effort**0.5
 
     def _anchor_points(self) -> list[tuple[Chains, float]]:
