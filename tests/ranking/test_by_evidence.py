@@ -197,6 +197,13 @@ def test_a_known_fit_leads_the_chains_to_a_mode_that_annealing_cannot_find(tmp_p
     assert found.log_evidence == pytest.approx(np.log(0.5 * width * np.sqrt(2 * np.pi)), abs=0.2)
 
 
+def test_errors_that_are_not_small_are_called_so(ligand, monkeypatch):
+    assert "not small" not in toposieve.rank(ligand, **QUICK).summary
+    monkeypatch.setattr("toposieve.report.ranking.SMALL_ERROR", 1e-5)
+    summary = toposieve.rank(ligand, **QUICK).summary
+    assert "The errors are not small" in summary and summary.count("Raise --effort") == 1
+
+
 def test_no_time_gives_no_answer_and_says_so(ligand, tmp_path):
     result = toposieve.rank(ligand, tmp_path, time_limit=0)
     assert result.ranking.empty and "before there was any ranking" in result.summary

@@ -1,7 +1,7 @@
 """A ranking as tables, and in words."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -166,32 +166,33 @@ def _bounds(outcome: Outcome) -> str:
 
 
 def _errors(outcome: Outcome) -> str:
-    standing, worst = outcome.standing, outcome.standing.support_error.max()
-    texts = (
-        []
-        if outcome.is_finished
-        else ["The time limit cut this short; the same command carries on."]
-    )
+    worst, texts = outcome.standing.support_error.max(), []
+    if not outcome.is_finished:
+        texts.append("The time limit cut this short; the same command carries on.")
     if np.isnan(worst):
         texts.append("Support covers only the submodels fitted so far, and its error is unknown.")
-    elif worst > SMALL_ERROR:
-        name = outcome.space.ids[standing.support_error.argmax()]
-        texts.append(f"The errors are not small: up to {worst:.2f}, for {name}. Raise --effort.")
+    elif doubts := list(_doubts(outcome)):
+        texts += [*doubts, *["Raise --effort."] * outcome.is_finished]
     elif not outcome.is_whole:
         texts.append(f"The standard error of any support is at most {max(worst, 0.001):.3f}.")
-    if standing.replicates is not None and standing.replicates < FEW_REPLICATES:
-        texts.append(
-            "Few replicates found the best region, so the errors are unreliable. Raise --effort."
-        )
-    # No sample is expected to reach the optimum: each dimension costs about half a unit.
-    if outcome.by == "evidence" and outcome.best_known < standing.best_seen - 10 - len(
-        outcome.fit.estimates
-    ):
-        texts.append(
-            f"The sampler's best nllh is {standing.best_seen:.1f}, but the filter found "
-            f"{outcome.best_known:.1f}, so a mode may have been missed. Raise --effort."
-        )
     return " ".join(texts)
+
+
+def _doubts(outcome: Outcome) -> Iterator[str]:
+    standing, errors = outcome.standing, outcome.standing.support_error
+    if errors.max() > SMALL_ERROR:
+        name = outcome.space.ids[errors.argmax()]
+        yield f"The errors are not small: up to {errors.max():.2f}, for {name}."
+    if standing.replicates is None:
+        return
+    if standing.replicates < FEW_REPLICATES:
+        yield "Few replicates found the best region, so the errors are unreliable."
+    # No sample is expected to reach the optimum: each dimension costs about half a unit.
+    if outcome.best_known < standing.best_seen - 10 - len(outcome.fit.estimates):
+        yield (
+            f"The sampler's best nllh is {standing.best_seen:.1f}, but the filter found "
+            f"{outcome.best_known:.1f}, so a mode may have been missed."
+        )
 
 
 def _method(outcome: Outcome) -> str:
