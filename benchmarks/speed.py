@@ -80,7 +80,9 @@ def compare(name, folder, amici_cache):
     )
     solvable = ~np.isnan(toposieve.simulate(job.model, job.times, job.parameters, job.variables))
     job.parameters = job.parameters[solvable.all(axis=(1, 2))]  # half of Crauste's blow up
-    peers = [RoadRunnerCourses(job), *([AmiciCourses(job, amici_cache)] if amici_cache else [])]
+    peers = [AmiciCourses(job, amici_cache)] if amici_cache else []
+    if not (is_large and peers):  # RoadRunner's dense Jacobian takes seconds for each solve there
+        peers.insert(0, RoadRunnerCourses(job))
     truth = toposieve.simulate(job.model, job.times, job.parameters[:rows], job.variables, 1e-11)
     size = np.abs(truth).max(axis=1)
     typical = np.median(size[size > 0])

@@ -1,5 +1,6 @@
 """Pulses, events and sharp bends, none of which a step may overlook."""
 
+from itertools import pairwise
 from math import acos, comb, exp, log, pi, sqrt
 
 import numpy as np
@@ -114,3 +115,12 @@ def test_a_wave_sharpened_into_pulses_is_followed(tmp_path, rtol):
     end = 100 * np.pi
     reached = course(tmp_path, "x = 0; x' = sin(time)^100", [end], rtol=rtol)
     np.testing.assert_allclose(reached, end * comb(100, 50) / 4**50, rtol=50 * rtol)
+
+
+def test_a_late_ramp_is_followed_as_far_as_the_rounding_of_time_allows(tmp_path):
+    chain = "; ".join(f"{b} = 0; {b}' = 1e3 * ({a} - {b})" for a, b in pairwise("uabcde"))
+    model = (
+        f"u := piecewise(sin(100 * (time - 1799.99)), time > 1799.99, 0); {chain}; x = 0; x' = u"
+    )
+    reached = course(tmp_path, model, [1800], rtol=1e-12)
+    np.testing.assert_allclose(reached, (1 - np.cos(1)) / 100, rtol=1e-8)

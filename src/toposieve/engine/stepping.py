@@ -43,6 +43,7 @@ _SAFETY, _MOST_GROWTH, _DIRECT_GROWTH, _MOST_SHRINKAGE = -0.25, 5, 7, -5  # as p
 _DIRECT_FIRST = 1e4  # times the inverse of the fastest rate
 _FEWEST_STEPS = 16  # across a period that is driven by a smooth function of time
 _LEAST_STEP = 1e-15  # relative to the time; any less, and a shortened step rounds back up
+_TIME_ROUNDING = 1e-14
 _ETERNITY = 1e30
 _CAREFUL_BELOW_RTOL = 1e-5  # then a count of cells sets no scale for a drug that starts at 0
 
@@ -65,7 +66,7 @@ class Stepper:
         self._inverse_weight = layout.array("inverse_weight", method.size)
         scalar = layout.scalar
         self._next_h, self._error, self._bulge = scalar("next_h"), scalar("error"), scalar("bulge")
-        self._of_peak, self._floor = scalar("of_peak"), scalar("floor")
+        self._rtol, self._of_peak, self._floor = map(scalar, ("rtol", "of_peak", "floor"))
         self._invalid, self._interpolates = scalar("invalid"), scalar("interpolates")
         weights = [scalar("weight") for _ in method.k]
         self.interpolate = Routine(method.interpolate(weights, scalar("theta")))
@@ -128,6 +129,8 @@ class Stepper:
         return {
             m.h: now - m.t,
             NOW: now,
+            # No step is more accurate than the rounding of its times, which counts late in a run.
+            self._rtol: RTOL + minimum(_TIME_ROUNDING * absolute(now) / (now - m.t), 1e-3),
             self._interpolates: ONE if self._switches.located else now > WAKE,
             self._error: 0,
             self._bulge: 0,
@@ -139,7 +142,7 @@ class Stepper:
         old, last = m.old.each, m.k[-1].each
         new = m.trial.each + last
         size = maximum(absolute(old), absolute(new))
-        inverse = 1 / (RTOL * size + (self._of_peak * self._peak.each + self._floor))
+        inverse = 1 / (self._rtol * size + (self._of_peak * self._peak.each + self._floor))
         values: dict[Expr, Operand] = {m.new.each: new, self._inverse_weight.each: inverse}
         values[self._error] = self._error + (last * inverse) ** 2
         if self._resting.is_sought is not ZERO:

@@ -1,0 +1,69 @@
+"""The manual's commands and Python snippets, run as written."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import toposieve
+from toposieve.cli import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The example that stands in for the reader's own files on a page.
+OWN_FILES = {"custom-scores": "adaptation", "invariants": "steady_state"}
+# These need a cluster, a GPU or files that only the reader has; their options are still checked.
+NEEDS_MORE = re.compile(r"--scheduler|--device cuda|dask|steady\.csv|--skip-rejected|\.txt")
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def commands(block):
+    for line in re.split(r"\n|&&", block.replace("\\\n", " ")):
+        if (line := line.strip().removeprefix("$ ")).startswith(("toposieve ", "cd ")):
+            yield shlex.split(line, comments=True)
+
+
+def carry_out(program, *arguments):
+    if program == "cd":
+        return os.chdir(arguments[0]) or ""
+    if NEEDS_MORE.search(" ".join(arguments)):
+        arguments = (*arguments, "--help")
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_works_as_written(page, tmp_path, monkeypatch):
+    shutil.copytree(
+        toposieve.example(OWN_FILES.get(page.stem, "waves"), tmp_path / "own"), tmp_path / "here"
+    )
+    monkeypatch.chdir(tmp_path / "here")
+    names, printed = {"toposieve": toposieve, "np": np}, ""
+    for language, block in blocks(page):
+        if language in ("sh", "console"):
+            printed += "".join(carry_out(*words) for words in commands(block))
+        elif language == "python" and not NEEDS_MORE.search(block):
+            if file := re.match(r"# (\w+\.py)\n", block):
+                Path(file[1]).write_text(block, encoding="utf-8")
+            exec(block, names)
+        elif language == "text" and block.startswith("Needed:"):
+            assert block.strip() in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
