@@ -17,11 +17,17 @@ from courses import EXAMPLES, problem_files
 from peers import RoadRunnerScorer
 
 import toposieve
+from toposieve.api.running import workers_for
 from toposieve.api.sieve import Sieve
 from toposieve.engine.solver import Processor
 from toposieve.parameters.fit import fit, random_starts
+from toposieve.runs.run import open_run
 from toposieve.runs.store import Store
+from toposieve.structure.counting import distinct_rows
 from toposieve.submodels.mapping.repair import Effort, Start, Workshop
+from toposieve.submodels.opening import Opening
+from toposieve.submodels.topofilter.options import TopoFilterOptions
+from toposieve.submodels.topofilter.search import TopoFilter
 
 SAMPLE = 200
 FRESH_STARTS = 64
@@ -98,22 +104,30 @@ def check_tor(name, folder):
     hold_in_roadrunner(problem, record, rng)
     overturned(sieve, record, rng)
 
-    paper = [
-        "--method",
-        "topofilter",
-        "--enumeration",
-        "aggressive",
-        "--no-refit",
-        "--sampler",
-        "hyperspace",
-    ]
-    rival, took = timed_filter(
-        path, folder / f"{name}-paper", *paper, "--time-limit", round(seconds)
-    )
+    aggressive(problem, sieve, seconds)
+
+
+def aggressive(problem, sieve, seconds):
+    """The paper's method as published: its sampler, no refitting, and no knowledge of classes."""
+    nominal = np.array([each.nominal for each in problem.study.parameters])
+    opening = Opening(sieve.projection, sieve.roots, nominal, sieve.rule, 0)
+    limit = sieve.rule.limit(np.inf)
+    options = TopoFilterOptions(enumeration="aggressive", refit=False, sampler="hyperspace")
+    with open_run(None) as run, workers_for(sieve.build) as crew:
+        started = time.monotonic()
+        run.deadline = started + seconds
+        run.drive("opening", opening, None, crew)
+        search = TopoFilter(sieve.projection, limit, opening.state.fits, options, 0)
+        run.drive("topofilter", search, None, crew)
+    found = search.state.findings
+    viable = found.choices[found.cost <= limit]
+    classes, irrelevant = sieve.equivalence.classify(viable)
+    implied = sieve.equivalence.sizes(irrelevant[distinct_rows(classes)[0]]).sum()
     print(
-        f"  aggressive enumeration in {took:.0f} s: {rival['counts']['viable']:,} by class;",
-        rival["summary"][-1],
+        f"  aggressive enumeration, {time.monotonic() - started:.0f} s: {len(viable):,} viable",
+        end="",
     )
+    print(f"; with all that are equivalent to them, {implied:,.0f}")
 
 
 def check_zheng(folder):

@@ -65,9 +65,7 @@ def study():
     projection, limit = Projection(PROBLEM.study, PROBLEM.space), RULE.limit(np.inf)
     nominal, root = np.array([p.nominal for p in PROBLEM.study.parameters]), PROBLEM.space.root
     fits = [finished(Opening(projection, root[None], nominal, RULE, s)).fits for s in range(10)]
-    print(
-        "| Enumeration | Evaluations | Rank | Core found | Classes | Per sampling | CPU s |"
-    )
+    print("| Enumeration | Evaluations | Rank | Core found | Classes | Per sampling | CPU s |")
     print("| --- " * 7 + "|")
     for enumeration, evaluations, seeds in STUDY:
         for rank in (1, 2):

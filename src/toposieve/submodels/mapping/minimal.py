@@ -22,7 +22,10 @@ _DESCENTS, _STREAM = 4, 104
 _DONORS = 16
 _TRIED_TOGETHER = 4
 _QUICK = Effort((Start.PROJECTED, Start.SHAKEN), fits=3)
-_THOROUGH_FITS = 36
+# An end is minimal once each drop has resisted the first two numbers of fits, and near misses the
+# third as well. Some drops succeed from only one start in a hundred.
+_CHECKS = (24, 96, 320)
+_CHECK_STARTS = (Start.PROJECTED, Start.RANDOM, Start.SHAKEN, Start.RANDOM)
 _FRUITLESS = 48  # descents in a row that find nothing new, before the search ends
 
 
@@ -33,7 +36,7 @@ class Descent:
     row: int
     resisted: Mask  # hypotheses that a quick repair could not drop, here or higher up
     first: Choices | None = None  # where to go first, away from the known minimal submodels
-    is_checking: bool = False
+    check: int = 0  # counts from 1, once no quick repair is left to try
     began: int = 0
 
 
@@ -78,17 +81,18 @@ class MinimalSearch:
         if self._polishing:
             return [partial(shop.polish, findings.take(np.array([findings.cost.argmin()])))]
         pool = np.concatenate([self._survey.samples, findings.values[findings.cost <= shop.limit]])
-        fits = math.ceil(_THOROUGH_FITS * self._effort)
-        thorough = Effort(tuple(Start), fits, patience=40, iterations=80)
         self._owners, tasks = [], list[Task]()
         for descent in self._descents:
             rng = random_stream(self._survey.seed, _STREAM, state.rounds, len(tasks))
             here = findings.take(np.array([descent.row]))
             donors = np.concatenate([here.values, rng.permutation(pool)[: _DONORS - 1]])
             children, dropped = self._children(here.choices[0])
+            fits = math.ceil(_CHECKS[max(descent.check - 1, 0)] * self._effort)
+            thorough = Effort(_CHECK_STARTS, fits, patience=60, iterations=80)
             if descent.first is not None:
                 tasks.append(partial(shop.repair, descent.first[None], donors[None], thorough, rng))
-            elif descent.is_checking:
+            elif descent.check:
+                children = self._to_check(descent)
                 for child, stream in zip(children, rng.spawn(len(children)), strict=True):
                     tasks.append(partial(shop.repair, child[None], donors[None], thorough, stream))
             else:
@@ -130,21 +134,28 @@ class MinimalSearch:
             state.fruitless += 1
             return False
         if len(taken):
-            descent.row, descent.is_checking = int(findings.rows_of(found.choices[taken])[0]), False
+            descent.row, descent.check = int(findings.rows_of(found.choices[taken])[0]), 0
             if descent.row in state.checked:
                 state.fruitless += 1
                 return False
             if len(self._children(findings.choices[descent.row])[0]):
                 return True
-        elif not descent.is_checking:
-            left = self._children(here)[1]
-            descent.is_checking = bool(descent.resisted[left].all())
-            if len(left):
+        elif descent.check < len(_CHECKS):
+            descent.check += bool(descent.check or descent.resisted[self._children(here)[1]].all())
+            if len(self._to_check(descent)):
                 return True
         state.fruitless = state.fruitless + 1 if descent.row in state.checked else 0
         state.checked = [*dict.fromkeys([*state.checked, descent.row])]
         state.longest = max(state.longest, state.rounds - descent.began)
         return False
+
+    def _to_check(self, descent: Descent) -> Choices:
+        findings, rule = self.state.findings, self._survey.rule
+        children = self._children(findings.choices[descent.row])[0]
+        if descent.check < len(_CHECKS):
+            return children
+        cost = findings.cost[findings.rows_of(self._equivalence.classify(children)[0])]
+        return children[cost < rule.limit(findings.best) + abs(rule.allowance)]
 
     def _loose_ends(self) -> list[int]:
         findings = self.state.findings
