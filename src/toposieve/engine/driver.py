@@ -186,7 +186,10 @@ def _await_point(w: NDArray, lane: int, plan: Plan, batch: Batch, point: int) ->
     share = _STEADY_STATE_SHARE if min(wake, segment.end) == math.inf else 1.0
     w[Slot.POINT.value, lane] = point
     w[Slot.WAKE.value, lane] = wake
-    w[Slot.STEPS_LEFT.value, lane] = batch.most_steps * share
+    left = w[Slot.STEPS_LEFT.value, lane] if point > segment.first_point else math.inf
+    w[Slot.STEPS_LEFT.value, lane] = min(
+        left + plan.refill * batch.most_steps, share * batch.most_steps
+    )
 
 
 @_part

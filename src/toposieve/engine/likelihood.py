@@ -18,6 +18,7 @@ from toposieve.problem.study import Study
 from toposieve.structure.noise import normalising_term
 
 _PATIENCE = 1e6  # for a steady state, in lengths of the longest period
+_REFILL = 0.01  # a search meets vectors that would use the whole step limit for every output
 _LOG_FACTORS = {"lin": 0.0, "log": 1.0, "log10": 1 / math.log(10)}
 
 
@@ -76,7 +77,7 @@ class CompiledLikelihood:
         self.plan = schedule.make_plan(program, names, legs, changes, points, table, True)
         if for_search:
             longest = max((leg.end - leg.begin for leg in legs if leg.end < math.inf), default=0)
-            self.plan = self.plan._replace(patience=float(_PATIENCE * longest))
+            self.plan = self.plan._replace(patience=float(_PATIENCE * longest), refill=_REFILL)
         self.run = device.load(program)
 
     def _simultaneous(self, legs: Sequence[schedule.Leg]) -> list[list[list[int]]]:

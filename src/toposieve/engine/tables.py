@@ -63,7 +63,8 @@ class Plan(NamedTuple):
     first_flag: int
     flag_count: int
     is_scored: bool
-    patience: float = math.inf
+    patience: float = math.inf  # for a steady state
+    refill: float = 1.0  # the share of the step limit that each output gives back
 
 
 class Batch(NamedTuple):
