@@ -26,7 +26,7 @@ def _from_example(name, folder):
 def many_waves(folder, count=24):
     """`waves` with more hypotheses, so that the space is too large to list. Three are true."""
     index = _from_example("waves", folder)
-    names, speeds = [f"k{each}" for each in range(count)], 0.4 + 0.15 * np.arange(count)
+    names, speeds = [f"k{each}" for each in range(count)], 0.4 + 0.4 * np.arange(count)
     rate = " + ".join(f"{k}*cos({speed:.2f}*time)" for k, speed in zip(names, speeds, strict=True))
     (folder / "model.ant").write_text(
         f"x' = {rate}; x = 0; " + "; ".join(f"{k} = 0" for k in names)
@@ -36,7 +36,7 @@ def many_waves(folder, count=24):
     _write(folder, "hypotheses", pd.DataFrame({"parameterId": names}))
     data = _read(folder, "measurements")
     times = data["time"].to_numpy(float)
-    truth = sum(2 * np.sin(speed * times) / speed for speed in speeds[[2, 9, 17]])
+    truth = sum(2 * np.sin(speed * times) / speed for speed in speeds[[1, 4, 7]])
     noise = np.random.default_rng(0).normal(0, 0.3, len(times))
     _write(folder, "measurements", data.assign(measurement=truth + noise))
     return index

@@ -82,7 +82,7 @@ def filter_problem(
         findings = job.topofilter(options) if options else job.map(effort)
         record, tables = filter_record(problem, sieve, findings, job)
         run.publish("filter", settings, record, tables)
-    shown = record | tables | {"summary": "\n\n".join(record["summary"])}
+    shown: dict[str, Any] = record | tables | {"summary": "\n\n".join(record["summary"])}
     return Filtering(**{field.name: shown[field.name] for field in fields(Filtering)})
 
 
