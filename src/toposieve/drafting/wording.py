@@ -1,6 +1,8 @@
-"""Lists within sentences."""
+"""Lists of names, cut short where they are long."""
 
 from collections.abc import Iterable
+
+from toposieve.sentences import joined
 
 _MOST_LISTED = 12
 
@@ -9,4 +11,4 @@ def listed(names: Iterable[str]) -> str:
     *first, last = names
     if len(first) >= _MOST_LISTED:
         first, last = first[: _MOST_LISTED - 1], f"{len(first) + 2 - _MOST_LISTED} more"
-    return f"{', '.join(first)} and {last}" if first else last
+    return joined([*first, last])

@@ -8,6 +8,21 @@ from toposieve.errors import InputError, did_you_mean
 from toposieve.problem.expression import NAN, ONE, ZERO, Expr, add, apply, mul, where
 
 Builder = Callable[..., Expr]
+# The operators that PEtab and IQM write alike; they differ in negation.
+OPERATORS = {
+    "+": "plus",
+    "-": "minus",
+    "*": "times",
+    "/": "divide",
+    "^": "power",
+    "<": "lt",
+    "<=": "leq",
+    ">": "gt",
+    ">=": "geq",
+    "==": "eq",
+    "&&": "and",
+    "||": "or",
+}
 _exp, _ln, _sin, _cos, _tanh, _floor = (
     partial(apply, op) for op in ("exp", "log", "sin", "cos", "tanh", "floor")
 )

@@ -9,6 +9,7 @@ import pandas as pd
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import ModelSpace
 from toposieve.problem.study import Study
+from toposieve.sentences import joined
 from toposieve.submodels.verdicts import NO_FIT, NOT_TRIED, VIABLE, Verdicts
 from toposieve.submodels.viability import Rule
 
@@ -79,7 +80,7 @@ def summary(record: Mapping[str, Any], notes: Sequence[str]) -> list[str]:
     viable = f"{counts[VIABLE]:,} {'is' if counts[VIABLE] == 1 else 'are'} viable"
     lines = [
         f"A submodel is viable if some parameter values give {record['rule']}.",
-        f"Of {total:,} submodels, {viable}" + (f"; {_joined(others)}." if others else "."),
+        f"Of {total:,} submodels, {viable}" + (f"; {joined(others)}." if others else "."),
     ]
     if len(table) < total - counts[NOT_TRIED]:
         grouped = f" The tables group them into {len(table):,} classes that behave alike."
@@ -113,16 +114,16 @@ def _minimal(minimal: list[list[str]], found: str) -> str:
 
 def _hypotheses(record: Mapping[str, Any], found: str) -> Iterator[str]:
     if record["needed"]:
-        yield f"Needed: every viable submodel{found} keeps {_joined(record['needed'])}."
+        yield f"Needed: every viable submodel{found} keeps {joined(record['needed'])}."
     else:
         yield f"No hypothesis is kept by every viable submodel{found}."
     if record["either"]:
-        groups = "".join(f"\n  {_joined(group, 'or')}" for group in record["either"])
+        groups = "".join(f"\n  {joined(group, 'or')}" for group in record["either"])
         yield f"Interchangeable: every viable submodel{found} keeps{groups}"
     if record["excluded"]:
-        yield f"Excluded: no viable submodel{found} keeps {_joined(record['excluded'], 'or')}."
+        yield f"Excluded: no viable submodel{found} keeps {joined(record['excluded'], 'or')}."
     if record["invisible"] and record["complete"]:
-        unseen = _joined(record["invisible"])
+        unseen = joined(record["invisible"])
         yield f"These data say nothing about {unseen}, which no measurement sees."
 
 
@@ -138,7 +139,7 @@ def no_fit_note(study: Study, rule: Rule, best: float, residuals: Floats | None)
     worst = misfit.agg(["sum", "size"]).nlargest(_MOST_OBSERVABLES, "sum")
     parts = [f"{name} (χ² {chi2:.3g}, n = {n})" for name, chi2, n in worst.itertuples()]
     return (
-        f"{note} It fits worst: {_joined(parts)}. Check those data and their error bars; then try "
+        f"{note} It fits worst: {joined(parts)}. Check those data and their error bars; then try "
         "wider bounds, estimating the noise, a mechanism that the root model lacks, or a looser "
         "--threshold."
     )
@@ -160,7 +161,3 @@ def loose_data_note(record: Mapping[str, Any], points: int) -> list[str]:
         f"{chi2.min() / points:.2g}. Well below 1, that means that the error bars are too wide; "
         "estimating the noise would tell more."
     ]
-
-
-def _joined(words: Sequence[str], last: str = "and") -> str:
-    return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

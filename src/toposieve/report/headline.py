@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from toposieve.report.contents import Contents
+from toposieve.sentences import joined
 
 LIKELY, UNLIKELY = 0.9, 0.1
 VERDICTS = ("Supported", "Open", "Unlikely")
@@ -70,4 +71,4 @@ def _some(names: Sequence[str], total: int, one: str, many: str) -> str:
         return (
             f"all {total} {many}" if len(names) == total else f"{len(names)} of the {total} {many}"
         )
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return joined(names)

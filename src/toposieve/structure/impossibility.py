@@ -12,9 +12,10 @@ import numpy as np
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.expression import Expr, symbols_in
 from toposieve.problem.space import Choices, ModelSpace
-from toposieve.problem.study import Measurement, Study
+from toposieve.problem.study import Study
 from toposieve.structure.counting import distinct_rows
 from toposieve.structure.influence import Influence
+from toposieve.structure.noise import log_stretch
 from toposieve.structure.ranges import Range
 
 
@@ -26,7 +27,7 @@ class Impossibility:
         self._measurements = study.measurements
         self._logarithmic = np.array([each.scale != "lin" for each in study.measurements], bool)
         self._values = np.array([each.value for each in study.measurements], float)
-        self._floor = sum(map(_log_jacobian, study.measurements))
+        self._floor = sum(map(log_stretch, study.measurements))
         # Measurements that must share one noise level are bounded together, which is tighter.
         groups: dict[tuple[Expr, str, int], list[int]] = defaultdict(list)
         for index, each in enumerate(study.measurements):
@@ -76,12 +77,6 @@ class Impossibility:
             for name, marks in seen.items()
             if any(marks.values())
         )
-
-
-def _log_jacobian(measurement: Measurement) -> float:
-    if measurement.scale == "lin":
-        return 0.0
-    return math.log(measurement.value * (math.log(10) if measurement.scale == "log10" else 1))
 
 
 def _least_cost(misses: Floats, distribution: str, noise: Range) -> Floats:

@@ -51,10 +51,11 @@ def noise_of(study: Study, switchable: Collection[str] = ()) -> Noise:
 
 
 def normalising_term(data: Measurement) -> float:
-    """A measurement's negative log-likelihood at a perfect fit, less log σ.
-
-    On a log scale the density is still that of the untransformed measurement.
-    """
+    """A measurement's negative log-likelihood at a perfect fit, less log σ."""
     width = math.log(2) if data.distribution == "laplace" else math.log(2 * math.pi) / 2
-    stretch = {"lin": 1, "log": data.value, "log10": data.value * math.log(10)}[data.scale]
-    return width + math.log(stretch)
+    return width + log_stretch(data)
+
+
+def log_stretch(data: Measurement) -> float:
+    """On a log scale the density is still that of the untransformed measurement."""
+    return math.log({"lin": 1, "log": data.value, "log10": data.value * math.log(10)}[data.scale])

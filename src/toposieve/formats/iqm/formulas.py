@@ -9,7 +9,7 @@ from lark import Token, Tree
 
 from toposieve.errors import InputError, did_you_mean
 from toposieve.problem.expression import TIME, Expr, add, mul, number, symbol, where
-from toposieve.problem.functions import call
+from toposieve.problem.functions import OPERATORS, call
 
 Scope = Mapping[str, Expr]
 CONSTANTS = {
@@ -21,24 +21,7 @@ CONSTANTS = {
     "true": number(1),
     "false": number(0),
 }
-_OPERATORS = {
-    "|": "or",
-    "||": "or",
-    "&": "and",
-    "&&": "and",
-    "*": "times",
-    "/": "divide",
-    "^": "power",
-    "<": "lt",
-    "<=": "leq",
-    ">": "gt",
-    ">=": "geq",
-    "==": "eq",
-    "~=": "neq",
-    "+": "plus",
-    "-": "minus",
-    "~": "not",
-}
+_OPERATORS = OPERATORS | {"|": "or", "&": "and", "~=": "neq", "~": "not"}
 _SAME_AS_MATHML = """abs exp sqrt sign floor factorial rem power min max and or xor not lt gt eq
     piecewise plus minus times"""
 _TRIGONOMETRIC = [f + h for f in ("sin", "cos", "tan", "sec", "csc", "cot") for h in ("", "h")]

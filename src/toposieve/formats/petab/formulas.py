@@ -11,7 +11,7 @@ from toposieve.errors import InputError
 from toposieve.formats.limits import check_size
 from toposieve.formats.mathml import MathReader
 from toposieve.problem.expression import INFINITY, ONE, TIME, ZERO, Expr, number, symbol
-from toposieve.problem.functions import call
+from toposieve.problem.functions import OPERATORS, call
 
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*", re.ASCII)
@@ -19,22 +19,7 @@ _ARITHMETIC = re.compile(r"[\w\s.,+\-*/()^]*", re.ASCII)
 # libSBML groups a^b^c from the left. This finds all of those, and some harmless powers too.
 _MAYBE_TOWER = re.compile(r"\^[\s+-]*(\w|\.|(?<=[eE])[+-])*\s*(\^|\(.*\^)")
 _RESERVED = {"time": TIME, "inf": INFINITY, "true": ONE, "false": ZERO}
-_OPERATORS = {
-    "+": "plus",
-    "-": "minus",
-    "*": "times",
-    "/": "divide",
-    "^": "power",
-    "<": "lt",
-    "<=": "leq",
-    ">": "gt",
-    ">=": "geq",
-    "==": "eq",
-    "!=": "neq",
-    "&&": "and",
-    "||": "or",
-    "!": "not",
-}
+_OPERATORS = OPERATORS | {"!=": "neq", "!": "not"}
 _UNLIKE_MATHML: dict[tuple[str, int], Callable[..., Expr]] = {
     ("pow", 2): lambda x, exponent: x**exponent,
     ("log", 1): lambda x: call("ln", x),

@@ -45,9 +45,6 @@ class Ring:
     def is_constant(self, polynomial: Polynomial) -> bool:
         return not any(polynomial.degrees()[: self.observed.stop])
 
-    def is_observed(self, polynomial: Polynomial) -> bool:
-        return not any(polynomial.degrees()[: self.hidden.stop])
-
     def sign(self, polynomial: Polynomial) -> int:
         """1 or -1 if no term can have the other sign, else 0."""
         numbers = polynomial.coeffs()
