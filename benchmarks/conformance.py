@@ -21,7 +21,7 @@ import pandas as pd
 import yaml
 
 import toposieve
-from toposieve.parameters.priors import Priors, bounded
+from toposieve.sampling.priors import Priors, bounded
 
 PUBLISHED_RTOL = 1e-4
 PRIOR_ATOL = 1e-8  # ranking cuts 1e-9 off each end of an unbounded prior

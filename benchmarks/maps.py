@@ -17,17 +17,17 @@ from courses import EXAMPLES, problem_files
 from peers import RoadRunnerScorer
 
 import toposieve
-from toposieve.api.running import workers_for
-from toposieve.api.sieve import Sieve
 from toposieve.engine.solver import Processor
-from toposieve.parameters.fit import fit, random_starts
+from toposieve.filtering.mapping.repair import Effort, Start, Workshop
+from toposieve.filtering.sieve import Sieve
+from toposieve.filtering.topofilter.options import TopoFilterOptions
+from toposieve.filtering.topofilter.search import TopoFilter
+from toposieve.fitting.multistart import Multistart
+from toposieve.optimize.local_fit import fit, random_starts
 from toposieve.runs.run import open_run
 from toposieve.runs.store import Store
+from toposieve.scoring.running import workers_for
 from toposieve.structure.counting import distinct_rows
-from toposieve.submodels.mapping.repair import Effort, Start, Workshop
-from toposieve.submodels.opening import Opening
-from toposieve.submodels.topofilter.options import TopoFilterOptions
-from toposieve.submodels.topofilter.search import TopoFilter
 
 SAMPLE = 200
 FRESH_STARTS = 64
@@ -110,7 +110,7 @@ def check_tor(name, folder):
 def aggressive(problem, sieve, seconds):
     """The paper's method as published: its sampler, no refitting, and no knowledge of classes."""
     nominal = np.array([each.nominal for each in problem.study.parameters])
-    opening = Opening(sieve.projection, sieve.roots, nominal, sieve.rule, 0)
+    opening = Multistart(sieve.projection, sieve.roots, nominal, sieve.rule, 0)
     limit = sieve.rule.limit(np.inf)
     options = TopoFilterOptions(enumeration="aggressive", refit=False, sampler="hyperspace")
     with open_run(None) as run, workers_for(sieve.build) as crew:

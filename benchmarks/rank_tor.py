@@ -15,8 +15,8 @@ from itertools import combinations
 import numpy as np
 
 import toposieve
-from toposieve.api.evidence import evidence
-from toposieve.api.ranking import rank
+from toposieve.ranking.evidence import evidence
+from toposieve.ranking.rank import rank
 
 
 def timed(label, job):

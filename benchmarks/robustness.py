@@ -16,7 +16,7 @@ from courses import Job, problem_files
 from peers import RoadRunnerCourses
 
 import toposieve
-from toposieve.parameters.box import Box
+from toposieve.optimize.box import Box
 
 PROBLEMS = ["Boehm", "Brannmark", "Crauste", "Elowitz", "Zheng"]
 HEADS = [

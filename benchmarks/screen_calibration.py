@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from screen_data import PHOSPHORYLATION, derivation, draw, measured, triplicates
 
-from toposieve.submodels.screening.verdict import REJECTED, Rule, cone_test
+from toposieve.screening.verdict import REJECTED, Rule, cone_test
 
 FAMILIES = {
     "phosphorylation": PHOSPHORYLATION,

@@ -10,7 +10,7 @@ import pandas as pd
 import toposieve
 from toposieve.formats.invariants import read_root_model
 from toposieve.problem.steady_states import SteadyStates, from_replicates
-from toposieve.submodels.screening.examination import Elimination
+from toposieve.screening.examination import Elimination
 
 FOLDER = Path(toposieve.__file__).parent / "examples" / "steady_state"
 SUPPORTS = json.loads((FOLDER / "supports.json").read_text())

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.stats import chi
 from screen_data import CELL_DEATH, PHOSPHORYLATION, derivation, draw, measured
 
-from toposieve.submodels.screening.minimisation import minimise
-from toposieve.submodels.screening.verdict import Rule, cone_test, coplanarity_error, usable
+from toposieve.screening.minimisation import minimise
+from toposieve.screening.verdict import Rule, cone_test, coplanarity_error, usable
 
 ROWS = 100
 TIMES = np.geomspace(0.1, 1e4, 31)

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 from screen_data import CELL_DEATH, PHOSPHORYLATION, derivation, draw, measured
 
-from toposieve.submodels.screening.minimisation import minimise
+from toposieve.screening.minimisation import minimise
 
 # The highest noise at which the paper reports success, and its lowest.
 CASES = [(PHOSPHORYLATION, 1e-5), (PHOSPHORYLATION, 1e-9), (CELL_DEATH, 1e-2), (CELL_DEATH, 1e-9)]

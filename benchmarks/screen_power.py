@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from screen_data import derivation, draw, measured
 
-from toposieve.submodels.screening.verdict import REJECTED, Rule, cone_test, paper_test
+from toposieve.screening.verdict import REJECTED, Rule, cone_test, paper_test
 
 PAIRS = [("PP", "DD"), ("cluster", "crosslinking"), ("crosslinking", "cluster")]
 NOISE = (1e-6, 1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1)

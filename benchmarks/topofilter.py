@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 import toposieve
+from toposieve.filtering.topofilter.options import TopoFilterOptions
+from toposieve.filtering.topofilter.search import TopoFilter
+from toposieve.fitting.multistart import Multistart
+from toposieve.fitting.projection import Projection
+from toposieve.fitting.viability import likelihood_rule
 from toposieve.structure.equivalence import Equivalence
-from toposieve.submodels.opening import Opening
-from toposieve.submodels.projection import Projection
-from toposieve.submodels.topofilter.options import TopoFilterOptions
-from toposieve.submodels.topofilter.search import TopoFilter
-from toposieve.submodels.viability import likelihood_rule
 
 PROBLEM = toposieve.load(Path(toposieve.__file__).parent / "examples/tor_core/problem.yaml")
 RULE = likelihood_rule(PROBLEM.study, PROBLEM.space)
@@ -64,7 +64,7 @@ def study():
     """The paper's own method: its sampler, and no fitting at dead ends."""
     projection, limit = Projection(PROBLEM.study, PROBLEM.space), RULE.limit(np.inf)
     nominal, root = np.array([p.nominal for p in PROBLEM.study.parameters]), PROBLEM.space.root
-    fits = [finished(Opening(projection, root[None], nominal, RULE, s)).fits for s in range(10)]
+    fits = [finished(Multistart(projection, root[None], nominal, RULE, s)).fits for s in range(10)]
     print("| Enumeration | Evaluations | Rank | Core found | Classes | Per sampling | CPU s |")
     print("| --- " * 7 + "|")
     for enumeration, evaluations, seeds in STUDY:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from toposieve.parameters.samplers import SAMPLERS
+from toposieve.sampling.samplers import SAMPLERS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from shapes import bananas, ellipsoid, shells

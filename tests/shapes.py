@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toposieve.parameters.box import Box
+from toposieve.optimize.box import Box
 from toposieve.problem.evaluator import Scores, Status
 
 HALF_WIDTH = 10.0

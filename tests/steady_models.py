@@ -9,7 +9,7 @@ import pandas as pd
 
 import toposieve
 from toposieve.formats.invariants import read_root_model
-from toposieve.submodels.screening.examination import Elimination
+from toposieve.screening.examination import Elimination
 
 EXAMPLES = Path(toposieve.__file__).parent / "examples" / "steady_state"
 SUPPORTS = json.loads((EXAMPLES / "supports.json").read_text())

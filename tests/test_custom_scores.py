@@ -7,9 +7,9 @@ import pytest
 
 import toposieve
 from toposieve import InputError
-from toposieve.api.scores import custom_score
 from toposieve.engine.custom import compile_custom
 from toposieve.problem.evaluator import Status
+from toposieve.scoring.custom_scores import custom_score
 
 EXAMPLES = Path(toposieve.__file__).parent / "examples"
 ADAPTATION = f"{EXAMPLES / 'adaptation' / 'score.py'}:adaptation"

@@ -3,11 +3,11 @@ import pytest
 from scipy.stats import kstest
 from shapes import bananas, ellipsoid, shells
 
-from toposieve.parameters.box import Box
-from toposieve.parameters.effort import Counting
-from toposieve.parameters.samplers import SAMPLERS
-from toposieve.parameters.volume import volume
-from toposieve.parameters.walkers import spread
+from toposieve.optimize.box import Box
+from toposieve.sampling.counting import Counting
+from toposieve.sampling.samplers import SAMPLERS
+from toposieve.sampling.volume import volume
+from toposieve.sampling.walkers import spread
 
 each_sampler = pytest.mark.parametrize("sampler", SAMPLERS.values(), ids=SAMPLERS)
 

@@ -8,17 +8,17 @@ import pytest
 from shapes import Shape
 
 import toposieve
-from toposieve.parameters.effort import Counting
+from toposieve.filtering.topofilter.options import TopoFilterOptions
+from toposieve.filtering.topofilter.search import TopoFilter
+from toposieve.fitting.findings import Findings
+from toposieve.fitting.projection import Projection
+from toposieve.fitting.viability import likelihood_rule
 from toposieve.problem.network import Network
 from toposieve.problem.space import Hypothesis, ModelSpace, Subspace
 from toposieve.problem.study import Parameter, Study
 from toposieve.runs.encoding import decode, encode
+from toposieve.sampling.counting import Counting
 from toposieve.structure.equivalence import Equivalence
-from toposieve.submodels.findings import Findings
-from toposieve.submodels.projection import Projection
-from toposieve.submodels.topofilter.options import TopoFilterOptions
-from toposieve.submodels.topofilter.search import TopoFilter
-from toposieve.submodels.viability import likelihood_rule
 
 EXAMPLES = Path(toposieve.__file__).parent / "examples"
 NAMES = "abcd"

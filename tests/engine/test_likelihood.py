@@ -7,7 +7,7 @@ from scipy import stats
 from written_models import EXAMPLES, nominal, problem_of
 
 import toposieve
-from toposieve.parameters.box import Box
+from toposieve.optimize.box import Box
 from toposieve.problem.evaluator import Status
 
 TIMES, DATA = np.array([0.5, 1, 2, 3]), np.array([1.7, 1.1, 0.8, 0.4])

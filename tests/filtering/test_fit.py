@@ -5,10 +5,10 @@ import pytest
 from scipy.optimize import lsq_linear
 from written_models import problem_of
 
-from toposieve.parameters.box import Box
-from toposieve.parameters.damped_step import damped_steps
-from toposieve.parameters.effort import Counting
-from toposieve.parameters.fit import fit, random_starts
+from toposieve.optimize.box import Box
+from toposieve.optimize.damped_step import damped_steps
+from toposieve.optimize.local_fit import fit, random_starts
+from toposieve.sampling.counting import Counting
 
 TIMES = np.linspace(0, 2, 15)
 DATA = 1 + 2 * TIMES + np.random.default_rng(0).normal(0, 0.2, len(TIMES))

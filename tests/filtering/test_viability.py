@@ -9,8 +9,8 @@ from written_models import nominal, problem_of
 
 from toposieve import InputError
 from toposieve.engine.solver import Processor
-from toposieve.submodels.inclusion import alternatives, minimal_rows
-from toposieve.submodels.viability import likelihood_rule
+from toposieve.filtering.inclusion import alternatives, minimal_rows
+from toposieve.fitting.viability import likelihood_rule
 
 PARAMETERS = ["k|lin|0|2|1|1", "gain|lin|0|2|1|1", "s|lin|0.01|2|0.2|1", "fixed|lin|0|1|0.2|0"]
 

@@ -9,7 +9,7 @@ import pytest
 from petab_files import DECAY, write_problem
 
 import toposieve
-from toposieve.api.exporting import write_submodel
+from toposieve.exporting.export import write_submodel
 
 pytestmark = pytest.mark.filterwarnings("ignore:::petab.*")
 EXAMPLES = files("toposieve") / "examples"

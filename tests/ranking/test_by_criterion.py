@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import toposieve
 from toposieve.cli import app
 from toposieve.errors import InputError
-from toposieve.submodels.ranking import selection, standing
+from toposieve.ranking import selection, standing
 
 EXAMPLES = files("toposieve") / "examples"
 HEADER = "parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate\n"

@@ -12,11 +12,11 @@ from scipy.special import logsumexp
 import toposieve
 from toposieve.errors import InputError
 from toposieve.problem.evaluator import Scores, Slopes
+from toposieve.ranking import replicate
+from toposieve.ranking.joint import Joint
+from toposieve.ranking.posterior import PosteriorSearch
+from toposieve.ranking.space_prior import SpacePrior
 from toposieve.runs import workers
-from toposieve.submodels.ranking import replicate
-from toposieve.submodels.ranking.joint import Joint
-from toposieve.submodels.ranking.posterior import PosteriorSearch
-from toposieve.submodels.ranking.space_prior import SpacePrior
 
 EXAMPLES = files("toposieve") / "examples"
 QUICK = {"effort": 0.1, "vary_bounds": False, "workers": 1}
@@ -199,7 +199,7 @@ def test_a_known_fit_leads_the_chains_to_a_mode_that_annealing_cannot_find(tmp_p
 
 def test_errors_that_are_not_small_are_called_so(ligand, monkeypatch):
     assert "not small" not in toposieve.rank(ligand, **QUICK).summary
-    monkeypatch.setattr("toposieve.report.ranking.SMALL_ERROR", 1e-5)
+    monkeypatch.setattr("toposieve.ranking.summary.SMALL_ERROR", 1e-5)
     summary = toposieve.rank(ligand, **QUICK).summary
     assert "The errors are not small" in summary and summary.count("Raise --effort") == 1
 

@@ -9,10 +9,10 @@ from scipy import stats
 
 import toposieve
 from toposieve.errors import InputError
-from toposieve.parameters.priors import Priors, bounded, narrower, wider
 from toposieve.problem.space import Subspace
 from toposieve.problem.study import Parameter, Prior
-from toposieve.submodels.ranking.space_prior import SpacePrior
+from toposieve.ranking.space_prior import SpacePrior
+from toposieve.sampling.priors import Priors, bounded, narrower, wider
 
 LAWS = [
     (Prior("uniform", (0.5, 4)), stats.uniform(0.5, 3.5)),

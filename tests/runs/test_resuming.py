@@ -9,7 +9,7 @@ import pytest
 from small_runs import LIGAND, WAVES, start, tables_in
 
 import toposieve
-from toposieve.api import sieve
+from toposieve.filtering import sieve
 from toposieve.runs import checkpoints, clock
 from toposieve.runs.store import FILE_NAME, Store
 from toposieve.runs.workers import OutOfTime, Threads

@@ -8,7 +8,7 @@ from steady_models import EXAMPLES, SUPPORTS, derived, noisy, saved, simulated
 
 import toposieve
 from toposieve.problem.steady_states import SteadyStates, from_replicates
-from toposieve.submodels.screening.verdict import Rule, cone_test, coplanarity_error
+from toposieve.screening.verdict import Rule, cone_test, coplanarity_error
 
 PHOSPHORYLATION = [EXAMPLES / f"{name}.ant" for name in ("PP", "PD", "DP", "DD")]
 CELL_DEATH = [EXAMPLES / "crosslinking.ant", EXAMPLES / "cluster.ant"]

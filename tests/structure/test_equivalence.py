@@ -8,8 +8,9 @@ import pytest
 from structure.networks import measured, random_problem, space_of, study_of
 
 from toposieve.engine.evaluator import compile_study
+from toposieve.fitting.projection import Projection
 from toposieve.formats.problems import read_problem
-from toposieve.parameters.fit import fit
+from toposieve.optimize.local_fit import fit
 from toposieve.problem.expression import TIME, apply, symbol
 from toposieve.problem.network import Event
 from toposieve.problem.space import OFF, ON, Hypothesis, ModelSpace, Subspace
@@ -17,7 +18,6 @@ from toposieve.problem.study import Experiment, Period
 from toposieve.structure.counting import Members
 from toposieve.structure.equivalence import Equivalence
 from toposieve.structure.impossibility import Impossibility
-from toposieve.submodels.projection import Projection
 
 A, B, C, K, a, b, c, n = map(symbol, "ABCKabcn")
 

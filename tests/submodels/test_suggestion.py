@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from toposieve.submodels.ensemble import Ensemble
-from toposieve.submodels.suggestion import Forecast, Information, best_set
+from toposieve.predicting.ensemble import Ensemble
+from toposieve.suggesting.information import Forecast, Information, best_set
 
 COUNT = 1000
 

@@ -74,7 +74,7 @@ def _launch(kernel: Any, slots: int, plan: Plan, batch: Batch) -> None:
         shape = array.shape if array.size else (1,) * array.ndim
         return cuda.device_array(shape, array.dtype, stream=stream)
 
-    results, details = room(batch.results), room(batch.details)
+    results, details = sent(batch.results), room(batch.details)
     arguments = (
         cuda.device_array((blocks * _BLOCK // WARP, slots, WARP), np.float64, stream=stream),
         tuple(sent(each) if isinstance(each, np.ndarray) else each for each in plan),

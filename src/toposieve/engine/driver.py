@@ -124,9 +124,23 @@ def _attend(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch) -> None
             return _pass_switch(entry, w, lane)
         if segment.saves:
             _copy_state(w, lane, plan.first_state, plan.first_state + plan.state_size, plan)
-    if index + 1 == len(plan.segments):
+    index = _next_segment(w, lane, batch, index)
+    if index == len(plan.segments):
         return _finish(w, lane, batch)
-    return _begin_segment(entry, w, lane, plan, batch, index + 1)
+    return _begin_segment(entry, w, lane, plan, batch, index)
+
+
+@_part
+def _next_segment(w: NDArray, lane: int, batch: Batch, done: int) -> int:
+    """Where fingerprints are wanted, notes that of the segment `done` and skips the unwanted."""
+    row, column = int(w[Slot.ROW.value, lane]), tables.FINGERPRINTS + done
+    if done >= 0 and column < batch.results.shape[1]:
+        batch.results[row, column] = w[Slot.FINGERPRINT.value, lane]
+        w[Slot.FINGERPRINT.value, lane] = 0
+    column += 1
+    while column < batch.results.shape[1] and math.isnan(batch.results[row, column]):
+        column += 1
+    return column - tables.FINGERPRINTS
 
 
 @_part
@@ -268,6 +282,5 @@ def _finish(w: NDArray, lane: int, batch: Batch) -> None:
     batch.results[row, tables.COST] = w[Slot.COST.value, lane]
     batch.results[row, tables.CHI2] = w[Slot.CHI2.value, lane]
     batch.results[row, tables.STATUS] = w[Slot.STATUS.value, lane]
-    batch.results[row, tables.FINGERPRINT] = w[Slot.FINGERPRINT.value, lane]
     batch.results[row, tables.STEPS] = w[Slot.STEPS.value, lane]
     w[Slot.ACTIVE.value, lane] = 0

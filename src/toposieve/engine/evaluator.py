@@ -93,7 +93,9 @@ class Likelihood:
         compiled = self._compiled.for_values(values)
         limits = limit if compiled.can_exit_early else np.inf
         layers = np.empty((3 * details, len(values), self._columns))
-        return solve(compiled.run, compiled.plan, values, layers, rtol=rtol, limits=limits), layers
+        wanted = np.ones((len(values), len(compiled.plan.segments)), bool) if details else None
+        options: dict = {"rtol": rtol, "limits": limits, "wanted": wanted}
+        return solve(compiled.run, compiled.plan, values, layers, **options), layers
 
     def _fill(
         self, values: Floats, free: Mask, rtol: float, residuals: Floats, by_parameter: Floats
@@ -114,7 +116,9 @@ class Likelihood:
 
         results, layers = self._solve(np.concatenate([values, nudged(slice(None))]), rtol)
         prints = np.where(
-            np.isfinite(results[:, tables.COST]), results[:, tables.FINGERPRINT], np.nan
+            np.isfinite(results[:, tables.COST]),
+            results[:, tables.FINGERPRINTS :].sum(axis=1),
+            np.nan,
         )
         prints[results[:, tables.STATUS] != 0] = np.nan
         (base_prints, prints), (base, moved) = (
@@ -125,7 +129,7 @@ class Likelihood:
         if len(strayed):  # over the edge of a rung; the other direction will not be
             nudges[strayed] *= -1
             results, moved[:, strayed] = self._solve(nudged(strayed), rtol)
-            prints[strayed] = results[:, tables.FINGERPRINT]
+            prints[strayed] = results[:, tables.FINGERPRINTS :].sum(axis=1)
         usable = prints == base_prints[rows]
         strayed = strayed[~usable[strayed] & ~np.isnan(prints[strayed]) & (own[strayed] != 0)]
         if len(strayed):  # on the very edge, as round values can be

@@ -30,7 +30,8 @@ class Merging:
 
     def __call__(self, plan: Plan, batch: Batch) -> None:
         tables = tuple(each.tobytes() if isinstance(each, np.ndarray) else each for each in plan)
-        kind = (tables, batch.details.shape[::2], batch.rtol, batch.atol, batch.most_steps)
+        shapes = batch.results.shape[1], batch.details.shape[::2]
+        kind = (tables, shapes, batch.rtol, batch.atol, batch.most_steps)
         outcome: Future[None] = Future()
         with self._lock:
             queue = self._queues.setdefault(kind, _Queue())

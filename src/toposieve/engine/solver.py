@@ -13,7 +13,7 @@ from toposieve.engine.instructions import Lanes
 from toposieve.engine.kernels import Program
 from toposieve.engine.native import MachineCode, host_lanes
 from toposieve.errors import InputError
-from toposieve.problem.evaluator import Floats, Status
+from toposieve.problem.evaluator import Floats, Mask, Status
 
 _MOST_STEPS = 100_000  # between two outputs at rtol 1e-6; tighter tolerances get more
 _RTOL_RANGE = (1e-13, 0.1)
@@ -67,22 +67,31 @@ def solve(
     rtol: float,
     atol: float | None = None,
     limits: Floats | float = np.inf,
+    wanted: Mask | None = None,
+    step_share: float = 1.0,
     retry: bool = True,
 ) -> NDArray:
-    """A row of results for each row of `values`. Fills `details`, as (layers, rows, columns)."""
+    """A row of results for each row of `values`. Fills `details`, as (layers, rows, columns).
+
+    With `wanted`, as (rows, segments), only those segments are solved and fingerprinted.
+    `step_share` lowers the limit on steps.
+    """
     if not _RTOL_RANGE[0] <= rtol <= _RTOL_RANGE[1]:
         raise InputError("rtol must lie between {:g} and {:g}".format(*_RTOL_RANGE))
     if atol is not None and not atol >= 0:
         raise InputError("atol must not be negative")
     rows = len(values)
+    results = np.zeros((rows, tables.FINGERPRINTS + (0 if wanted is None else wanted.shape[1])))
+    if wanted is not None:
+        results[:, tables.FINGERPRINTS :][~wanted] = np.nan
     batch = tables.Batch(
         np.require(values, float, ["C", "W"]),
         np.full(rows, limits, float),
-        np.empty((rows, 5)),
+        results,
         details,
         float(rtol),
         -1.0 if atol is None else float(atol),
-        float(round(_MOST_STEPS * (1e-6 / rtol) ** 0.2)),
+        float(round(step_share * _MOST_STEPS * (1e-6 / rtol) ** 0.2)),
     )
     run(plan, batch)
     status = batch.results[:, tables.STATUS]
@@ -100,6 +109,8 @@ def solve(
                 rtol=min(rtol / 100, 1e-6),
                 atol=atol,
                 limits=batch.limits[again],
+                wanted=None if wanted is None else wanted[again],
+                step_share=step_share,
                 retry=False,
             )
             details[:, again] = redone

@@ -13,12 +13,12 @@ from toposieve.engine.elementary import (
     rough_exp2,
     rough_log2,
 )
-from toposieve.engine.locating import locate
-from toposieve.engine.overshoot import Overshoot
-from toposieve.engine.resting import Resting
+from toposieve.engine.event_location import locate
+from toposieve.engine.positivity import Positivity
 from toposieve.engine.rosenbrock import Rosenbrock
 from toposieve.engine.slots import Layout, Slot
 from toposieve.engine.statements import Assign, ForEach, IfAny, Routine, Statement, only_where
+from toposieve.engine.steady_state import SteadyState
 from toposieve.engine.switches import Switches
 from toposieve.problem.evaluator import Status
 from toposieve.problem.expression import (
@@ -60,8 +60,8 @@ class Stepper:
         equilibrates: bool,
     ) -> None:
         self._method, self._switches, self._layout, self._scale = method, switches, layout, scale
-        self._resting = Resting(method, switches, layout, equilibrates)
-        self._overshoot = Overshoot(method, layout)
+        self._steady_state = SteadyState(method, switches, layout, equilibrates)
+        self._positivity = Positivity(method, layout)
         self._peak = layout.array("peak", method.size)
         self._inverse_weight = layout.array("inverse_weight", method.size)
         scalar = layout.scalar
@@ -87,8 +87,8 @@ class Stepper:
             IfAny(
                 self._interpolates, [ForEach(m.size, {self._bulge: self._bulge + highest_term**2})]
             ),
-            *self._overshoot.check(self._peak.items, self._floor),
-            self._resting.measure_drift(peak + 1e-3 * self._scale),
+            *self._positivity.check(self._peak.items, self._floor),
+            self._steady_state.measure_drift(peak + 1e-3 * self._scale),
             Assign(self._verdict()),
             *locate(self._switches, self._layout, self.interpolate, m.t, m.h),
         ]
@@ -101,7 +101,7 @@ class Stepper:
         values = {
             self._of_peak: where(automatic, depth, 0),
             self._floor: where(automatic, 1e-3 * depth * scale, ATOL) + 1e-300,
-            self._resting.fastest_so_far: ZERO,
+            self._steady_state.fastest_so_far: ZERO,
         }
         reset = ForEach(self._method.size, only_where(CHOSEN, {self._peak.each: 0}))
         return [Assign(only_where(CHOSEN, values)), reset]
@@ -116,14 +116,14 @@ class Stepper:
         }
 
     def _size(self) -> dict[Expr, Operand]:
-        m, resting = self._method, self._resting
-        reach = where(resting.is_direct, _DIRECT_FIRST, 2 * rough_exp2(rough_log2(RTOL) * 0.2))
+        m, steady_state = self._method, self._steady_state
+        reach = where(steady_state.is_direct, _DIRECT_FIRST, 2 * rough_exp2(rough_log2(RTOL) * 0.2))
         first = minimum(reach / m.fastest_rate, (STOP - m.t) / _FEWEST_STEPS)
         first = maximum(where(first < INFINITY, first, 1), absolute(m.t) * 1e-13)
         h = where(self._next_h > 0, self._next_h, rough_exp2(floor(rough_log2(first))))
         if m.is_forced:
             h = minimum(h, (END - Slot.BEGIN.symbol) / _FEWEST_STEPS)
-        stop = where(resting.horizon() > m.t, minimum(STOP, resting.horizon()), STOP)
+        stop = where(steady_state.horizon() > m.t, minimum(STOP, steady_state.horizon()), STOP)
         # A step may stretch to arrive, but not one that has just been shortened.
         now = where(h * where(ACCEPTED, 1.1, 1) >= stop - m.t, stop, m.t + h)
         return {
@@ -134,18 +134,18 @@ class Stepper:
             self._interpolates: ONE if self._switches.located else now > WAKE,
             self._error: 0,
             self._bulge: 0,
-            **resting.before_step(now),
+            **steady_state.before_step(now),
         }
 
     def _measure(self) -> dict[Expr, Operand]:
-        m, motion = self._method, self._resting.motion
+        m, motion = self._method, self._steady_state.motion
         old, last = m.old.each, m.k[-1].each
         new = m.trial.each + last
         size = maximum(absolute(old), absolute(new))
         inverse = 1 / (self._rtol * size + (self._of_peak * self._peak.each + self._floor))
         values: dict[Expr, Operand] = {m.new.each: new, self._inverse_weight.each: inverse}
         values[self._error] = self._error + (last * inverse) ** 2
-        if self._resting.is_sought is not ZERO:
+        if self._steady_state.is_sought is not ZERO:
             values[motion] = motion + ((new - old) * inverse) ** 2
         return values
 
@@ -157,26 +157,26 @@ class Stepper:
         # last term is of fourth order; this extrapolates to the fifth.
         bulge = rough_log2(self._bulge * mean) * 0.625 + rough_log2(RTOL) * 0.25 - 6
         error = where(self._interpolates, maximum(error, bulge), error)
-        error = where(self._resting.is_direct, -100, error)
-        is_astray = self._resting.outruns_growth() | self._overshoot.happened
+        error = where(self._steady_state.is_direct, -100, error)
+        is_astray = self._steady_state.outruns_growth() | self._positivity.happened
         error = where(is_astray, maximum(error, 8), error)
         return where(self._error < INFINITY, error, 15)
 
     def _verdict(self) -> dict[Expr, Operand]:
-        m, resting, error = self._method, self._resting, self._log2_error()
+        m, steady_state, error = self._method, self._steady_state, self._log2_error()
         accepted = (error <= 0) & ~self._invalid & Slot.ACTIVE.symbol
-        most = where(ACCEPTED, where(resting.is_direct, _DIRECT_GROWTH, _MOST_GROWTH), 0)
+        most = where(ACCEPTED, where(steady_state.is_direct, _DIRECT_GROWTH, _MOST_GROWTH), 0)
         growth = clip(_SAFETY - 0.2 * error, _MOST_SHRINKAGE, most)
         rung = floor((rough_log2(m.h) + growth) * _RUNGS_PER_DOUBLING + 0.4)
         next_h = rough_exp2(rung * (1 / _RUNGS_PER_DOUBLING))
-        steady, restless = (where(accepted, each, 0) for each in resting.verdict())
+        steady, restless = (where(accepted, each, 0) for each in steady_state.verdict())
 
         stuck = ~(next_h > absolute(m.t) * _LEAST_STEP + 1e-200) & ~steady
         stuck = stuck & ~(accepted & (STOP <= NOW))
         exhausted = ((LEFT <= 0) | (NOW > _ETERNITY)) & ~steady
         status = where(exhausted, Status.TOO_MANY_STEPS, where(stuck, Status.STEP_TOO_SMALL, 0))
-        status = where(status & resting.is_sought, Status.NO_STEADY_STATE, status + restless)
-        outgrew = resting.is_sought & (m.t > 0)
+        status = where(status & steady_state.is_sought, Status.NO_STEADY_STATE, status + restless)
+        outgrew = steady_state.is_sought & (m.t > 0)
         no_number = self._invalid | (stuck & ~(self._error < INFINITY) & ~outgrew)
         status = where(no_number, Status.NOT_A_NUMBER, status)
         return {

@@ -47,8 +47,9 @@ RECORD = np.dtype(
     ],
     align=True,
 )
-# The columns of a row of results, and the layers of its details.
-COST, CHI2, STATUS, FINGERPRINT, STEPS = range(5)
+# The columns of a row of results, and the layers of its details. From FINGERPRINTS on there may
+# be a column for each segment: NaN asks to leave it out, and otherwise it gets its fingerprint.
+COST, CHI2, STATUS, STEPS, FINGERPRINTS = range(5)
 SIMULATIONS, SIGMAS, RESIDUALS = range(3)
 
 
@@ -70,7 +71,7 @@ class Plan(NamedTuple):
 class Batch(NamedTuple):
     values: NDArray  # (rows, inputs)
     limits: NDArray
-    results: NDArray  # (rows, 5)
+    results: NDArray  # (rows, columns)
     details: NDArray  # (layers, rows, columns), with as many layers as are wanted
     rtol: float
     atol: float

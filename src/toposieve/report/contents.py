@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from toposieve.predicting.ensemble import Ensemble
 from toposieve.problem.space import OFF, ModelSpace
 from toposieve.problem.study import Study
 from toposieve.report.figures.data import Panel
-from toposieve.submodels.ensemble import Ensemble
 
 
 @dataclass

@@ -4,8 +4,8 @@ import logging
 import time
 
 from toposieve.runs.release import release_id
+from toposieve.runs.search import Search
 from toposieve.runs.store import Store
-from toposieve.submodels.search import Search
 
 _SECONDS_BETWEEN_SAVES = 2
 _WORK_PER_SAVE = 30  # large states are saved less often, so that saving stays a small share

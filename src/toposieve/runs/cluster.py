@@ -18,8 +18,8 @@ from toposieve.errors import InputError
 from toposieve.problem.evaluator import Evaluator
 from toposieve.runs.clock import seconds_until
 from toposieve.runs.release import release_id
+from toposieve.runs.search import Task
 from toposieve.runs.workers import OutOfTime
-from toposieve.submodels.search import Task
 
 _SECONDS_TO_CONNECT = 10
 

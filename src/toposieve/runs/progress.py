@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from toposieve.submodels.search import Progress
+from toposieve.runs.search import Progress
 
 _SECONDS_BETWEEN_LINES = 15
 

@@ -4,7 +4,19 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-_SEARCHING = ("problem", "formats", "structure", "engine", "parameters", "submodels")
+_SEARCHING = (
+    "problem",
+    "formats",
+    "structure",
+    "engine",
+    "optimize",
+    "sampling",
+    "fitting",
+    "filtering",
+    "ranking",
+    "screening",
+    "suggesting",
+)
 
 
 @cache

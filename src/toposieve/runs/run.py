@@ -19,9 +19,9 @@ from toposieve.runs.checkpoints import Checkpoint
 from toposieve.runs.clock import search_deadline
 from toposieve.runs.encoding import encode
 from toposieve.runs.progress import progress_display
+from toposieve.runs.search import Search
 from toposieve.runs.store import Store
 from toposieve.runs.workers import OutOfTime, Workers
-from toposieve.submodels.search import Search
 
 _LIBRARIES = ("toposieve", "numpy", "numba", "llvmlite", "python-libsbml")
 _REPORT, _OUTDATED_REPORT = "report.html", "report.outdated.html"

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from toposieve.problem.evaluator import Evaluator, Floats, Mask, Scores, Slopes
 from toposieve.runs.clock import seconds_until
-from toposieve.submodels.search import Task
+from toposieve.runs.search import Task
 
 
 class OutOfTime(Exception):

@@ -11,7 +11,7 @@ def command(
     ] = None,
 ) -> None:
     """Copy one of the examples. All their data are synthetic."""
-    from toposieve.api.examples import example, examples
+    from toposieve.drafting.examples import example, examples
 
     if name is None:
         print("\n".join(f"{each:14}{summary}" for each, summary in examples().items()))

@@ -18,6 +18,6 @@ def command(
     ] = None,
 ) -> None:
     """Write a viable submodel with its witness as SBML and PEtab."""
-    from toposieve.api.exporting import export
+    from toposieve.exporting.export import export
 
     print(export(run, kept, out))

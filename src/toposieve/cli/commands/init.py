@@ -41,7 +41,7 @@ def command(
     ] = False,
 ) -> None:
     """Write a PEtab problem and a hypotheses.tsv from your own model and data."""
-    from toposieve.api.importing import init
+    from toposieve.drafting.init import init
 
     problem = init(
         model,

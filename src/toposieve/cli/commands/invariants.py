@@ -17,7 +17,7 @@ def command(
     budget: Budget = 4.0,
 ) -> None:
     """Print the relations that hold among some species at every steady state."""
-    from toposieve.api.elimination import invariants
+    from toposieve.screening.invariants import invariants
 
     found = invariants(
         model, observe, order=order, all_orders=all_orders, totals=totals, budget=budget

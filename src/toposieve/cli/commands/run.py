@@ -19,7 +19,7 @@ def command(
     device: options.Device = "cpu",
 ) -> None:
     """The main job: filter, rank and report in turn."""
-    from toposieve.api.problem import load
+    from toposieve.scoring.problem import load
 
     where = {"workers": workers, "scheduler": scheduler, "device": device}
     loaded = load(problem, hypotheses)

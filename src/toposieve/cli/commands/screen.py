@@ -53,6 +53,6 @@ def command(
 ) -> None:
     """Reject models that steady-state data contradict, without fitting them."""
     options = locals().copy()
-    from toposieve.api.screening import screen
+    from toposieve.screening.screen import screen
 
     print(*screen(**options).attrs["summary"], sep="\n")

@@ -26,8 +26,8 @@ def command(
     ] = None,
 ) -> None:
     """Rank possible measurements by what they would tell about the structure."""
-    from toposieve.api.suggesting import suggest
     from toposieve.formats.tables import format_table
+    from toposieve.suggesting.suggest import suggest
 
     table = suggest(run, candidates, best=best, seed=seed, workers=workers, time_limit=time_limit)
     print(format_table(table), end="")

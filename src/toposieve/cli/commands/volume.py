@@ -25,7 +25,7 @@ def command(
     device: Device = "cpu",
 ) -> None:
     """Rank viable submodels by the share of their parameter box that is viable."""
-    from toposieve.api.volumes import volume
+    from toposieve.filtering.volume import volume
     from toposieve.formats.tables import format_table
 
     table = volume(

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toposieve.fitting.projection import Projection
+from toposieve.predicting.ensemble import Ensemble, quantiles
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import ModelSpace
 from toposieve.problem.study import Parameter, Study
@@ -19,8 +21,6 @@ from toposieve.report.figures.canvas import (
     text_width,
 )
 from toposieve.report.figures.hypotheses import WIDTH
-from toposieve.submodels.ensemble import Ensemble, quantiles
-from toposieve.submodels.projection import Projection
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 # A parameter presses on a bound if this much of its weight lies this close to it.

@@ -1,0 +1,1 @@
+"""One submodel of a run, for other tools."""

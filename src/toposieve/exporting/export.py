@@ -1,0 +1,149 @@
+"""One submodel of a run, as SBML and PEtab for other tools."""
+
+import logging
+import math
+import re
+from collections.abc import Callable, Iterable
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from toposieve.errors import Faults, InputError, did_you_mean
+from toposieve.fitting.projection import Projection
+from toposieve.formats.folders import write_new
+from toposieve.formats.petab.formulas import NAME
+from toposieve.formats.petab.start import constants
+from toposieve.formats.petab.submodel import submodel_files
+from toposieve.problem.evaluator import Floats
+from toposieve.problem.expression import Expr, Rewriter, substitution, symbols_in
+from toposieve.problem.space import OFF, ON, Choices, ModelSpace
+from toposieve.problem.study import Study
+from toposieve.runs.store import Store
+from toposieve.scoring.problem import Problem
+from toposieve.scoring.running import space_of, stored_problem
+from toposieve.structure.limits import with_limits
+
+_log = logging.getLogger("toposieve")
+
+
+def export(run: Path | str, kept: str | Iterable[str], out: Path | str | None = None) -> Path:
+    """Write a viable submodel into the folder `out`, with its witness as nominal values.
+
+    `kept` names the hypotheses that are on, as in viable.tsv. `out` defaults to a new folder in
+    the run's. Returns the PEtab YAML file.
+    """
+    with Store(Path(run)) as store, stored_problem(store) as problem:
+        choices = named_choices(space_of(problem), kept)
+        values = _witness(store, problem, choices)
+        numbered = (Path(run) / "export" / f"submodel_{number}" for number in count(1))
+        folder = Path(out) if out else next(each for each in numbered if not each.exists())
+        return write_submodel(problem, choices, values, folder)
+
+
+def write_submodel(problem: Problem, choices: Choices, values: Floats, out: Path) -> Path:
+    """Write the submodel `choices` at the parameter vector `values`, once projected into it."""
+    study, space = problem.study, space_of(problem)
+    projected = Projection(study, space).project(values, choices)
+    witness = dict(zip(study.parameter_ids, projected.tolist(), strict=True))
+    switched = (each for each, on in zip(space.hypotheses, choices == ON, strict=True) if not on)
+    fixed = {name for each in switched for name in each.off_values}
+    infinite = {name for name in fixed if witness[name] == math.inf}
+    files = submodel_files(problem.files, witness, fixed, _in_the_limit(study, infinite))
+    _warn_of_infinities(problem, infinite)
+    write_new(out, files)
+    return out / "problem.yaml"
+
+
+def named_choices(space: ModelSpace, kept: str | Iterable[str]) -> Choices:
+    """The submodel that keeps these hypotheses, and what they require."""
+    options = {}
+    for index, each in enumerate(space.hypotheses):
+        for choice in range(ON, 2 + len(each.other_values)):
+            (label,) = space.labels(np.where(np.arange(len(space.ids)) == index, choice, OFF))
+            options[label] = index, choice
+    choices, faults = np.zeros(len(space.ids), np.int8), Faults()
+    labels = re.split("[,;]", kept) if isinstance(kept, str) else kept
+    for label in filter(None, map(str.strip, labels)):
+        if label in options:
+            index, choice = options[label]
+            choices[index] = choice
+        else:
+            faults.add("--kept", f"'{label}' is no hypothesis{did_you_mean(label, options)}")
+    faults.raise_any()
+    while lacking := _lacking(space, choices):
+        _log.info(f"Also keeping {', '.join(lacking)}, which those named require.")
+        choices[np.isin(space.ids, lacking)] = ON
+    return choices
+
+
+def _lacking(space: ModelSpace, choices: Choices) -> list[str]:
+    on = {name for name, choice in zip(space.ids, choices, strict=True) if choice != OFF}
+    return sorted({x for each in space.hypotheses if each.id in on for x in each.requires} - on)
+
+
+def _witness(store: Store, problem: Problem, choices: Choices) -> Floats:
+    if (filtered := store.load("filter")) is None:
+        return _best_ranked(store, problem, choices)
+    witnesses = filtered["witnesses"]
+    differences = ((witnesses["choices"] != choices) & ~witnesses["irrelevant"]).sum(axis=1)
+    if not len(differences):
+        raise InputError(f"{store.folder}: this run found no viable submodel")
+    nearest = np.lexsort((witnesses["cost"], differences))[0]
+    if differences[nearest]:
+        labels = space_of(problem).labels(
+            witnesses["choices"][nearest] * ~witnesses["irrelevant"][nearest]
+        )
+        raise InputError(
+            f"{store.folder}: this run has no witness for that submodel (see submodels.tsv); "
+            f"the nearest viable one is --kept '{','.join(labels)}'"
+        )
+    return witnesses["values"][nearest]
+
+
+def _best_ranked(store: Store, problem: Problem, choices: Choices) -> Floats:
+    """A run that was only ranked has fits, but no verdict on viability."""
+    if (ranked := store.load("rank")) is None:
+        raise InputError(f"{store.folder}: this run has no results yet; run `toposieve filter`")
+    samples = ranked["samples"]
+    values = samples["values"][(samples["choices"] == choices).all(axis=1)]
+    if not len(values):
+        raise InputError(f"{store.folder}: no fit of that submodel is stored; run `filter` too")
+    _log.info("This run was not filtered, so the values are the best that ranking stored.")
+    return values[problem.evaluator(values).cost.argmin()]
+
+
+def _in_the_limit(study: Study, infinite: set[str]) -> Callable[[Expr], Expr]:
+    """Other tools would compute inf/inf, so formulas are replaced by their limits."""
+    if not infinite:
+        return lambda formula: formula
+    network = study.network
+    changed = {name for each in study.experiments for p in each.periods for name in p.changes}
+    derived = set(constants(network)) - changed - set(study.parameter_ids)
+    definitions = {**network.rules, **{name: network.initial[name] for name in derived}}
+    at_infinity = substitution(dict.fromkeys(infinite, math.inf))
+
+    def if_affected(formula: Expr) -> Expr | None:
+        written = write_out(formula)
+        return None if infinite.isdisjoint(symbols_in(written)) else written
+
+    def in_the_limit(formula: Expr) -> Expr:
+        written = if_affected(formula)
+        return formula if written is None else at_infinity(with_limits(written, infinite))
+
+    write_out = Rewriter(
+        lambda x: (x.name in definitions and if_affected(definitions[x.name])) or x
+    )
+    return in_the_limit
+
+
+def _warn_of_infinities(problem: Problem, infinite: set[str]) -> None:
+    periods = (period for each in problem.study.experiments for period in each.periods)
+    names = symbols_in(*(value for period in periods for value in period.changes.values()))
+    overrides = problem.files.measurement_table.filter(like="Parameters").to_numpy().flat
+    names += NAME.findall(" ".join(set(overrides)))
+    if passed_on := sorted(infinite.intersection(names)):
+        _log.warning(
+            f"A table passes on {', '.join(passed_on)} = inf, so no limit can be written in its "
+            "place; other tools may need a large number instead."
+        )

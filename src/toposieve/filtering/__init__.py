@@ -1,0 +1,1 @@
+"""Which submodels can fit the data."""

@@ -1,0 +1,97 @@
+"""The searches of one filter, in turn."""
+
+import logging
+import math
+import time
+
+import numpy as np
+
+from toposieve.filtering.mapping.complete import CompleteMap
+from toposieve.filtering.mapping.minimal import MinimalSearch
+from toposieve.filtering.mapping.survey import Survey
+from toposieve.filtering.sieve import Sieve
+from toposieve.filtering.topofilter.options import TopoFilterOptions
+from toposieve.filtering.topofilter.sample_files import SampleFiles
+from toposieve.filtering.topofilter.search import TopoFilter
+from toposieve.fitting.findings import Findings, by_class
+from toposieve.fitting.multistart import Multistart
+from toposieve.runs.run import Run, digest
+from toposieve.runs.search import Search
+from toposieve.runs.workers import Workers
+
+DEFAULT_SECONDS = 120  # for a space too large to list
+_CUT_SHORT = "The time limit cut the search short; the same command carries on from here."
+
+
+class FilterJob:
+    """`notes` gathers what the summary has to add about the search."""
+
+    def __init__(self, sieve: Sieve, run: Run, crew: Workers, settings: dict, seed: int) -> None:
+        self._sieve, self._run, self._crew, self._seed = sieve, run, crew, seed
+        self._key = [settings, sieve.rejected]
+        self.is_finished, self.notes = True, list[str]()
+
+    def map(self, effort: float) -> Findings:
+        sieve, run = self._sieve, self._run
+        if sieve.classes is None and run.deadline == math.inf:
+            run.deadline = time.monotonic() + DEFAULT_SECONDS
+            logging.getLogger("toposieve").info(
+                "The space is too large to list, so minimal submodels are sought for up to %d s; "
+                "--time-limit changes that.",
+                DEFAULT_SECONDS,
+            )
+        survey = Survey(sieve.projection, sieve.rule, self._root_fits(), self._seed)
+        self._drive("survey", survey)
+        if sieve.classes is None:
+            return self._minimal(survey, effort)
+        listed = Findings.untried(sieve.classes[0], 0)
+        limit = sieve.rule.limit(survey.fits.best)
+        settled = sieve.proofs(listed.choices, limit) | sieve.rejections(listed)
+        is_open = ~np.isin(np.arange(len(listed)), list(settled))
+        search = CompleteMap(survey, sieve.equivalence, sieve.classes, is_open, effort, sieve.batch)
+        self._drive("map", search)
+        return search.state.findings
+
+    def topofilter(self, options: TopoFilterOptions) -> Findings:
+        sieve, fits, keep = self._sieve, self._root_fits(), None
+        if options.save_samples and self._run.store.folder:
+            folder = self._run.store.folder / "samples" / digest(self._key)
+            keep = SampleFiles(folder, sieve.space, sieve.study.parameters)
+            self.notes.append(f"The viable samples are in {folder}.")
+        limit = sieve.rule.limit(fits.best)
+        search = TopoFilter(
+            sieve.projection, limit, fits, options, self._seed, keep, sieve.equivalence
+        )
+        self._drive("topofilter", search)
+        visited = search.state.findings
+        self.notes.append(
+            f"Topological filtering itself reached {int((visited.cost <= limit).sum()):,} viable "
+            "submodels. It tries only reductions of viable ones, so others may be viable too."
+        )
+        findings = visited.take(np.arange(0))
+        findings.record(by_class(visited, sieve.equivalence, sieve.projection))
+        return findings
+
+    def _minimal(self, survey: Survey, effort: float) -> Findings:
+        search = MinimalSearch(survey, self._sieve.equivalence, effort, self._run.deadline)
+        self._drive("minimal", search)
+        note = "The space is too large to list, so only paths to minimal submodels were tried."
+        if search.is_exhausted:
+            self.notes.append(f"{note} Further descents found no new ones.")
+        else:
+            self.notes.append(f"{note} With more time, the same command finds more.")
+        if unchecked := search.unchecked():
+            self.notes.append(f"{unchecked} of those given as minimal may yet be reduced.")
+        return search.state.findings
+
+    def _root_fits(self) -> Findings:
+        sieve = self._sieve
+        nominal = np.array([each.nominal for each in sieve.study.parameters])
+        opening = Multistart(sieve.projection, sieve.roots, nominal, sieve.rule, self._seed)
+        self._drive("opening", opening)
+        return opening.state.fits
+
+    def _drive(self, name: str, search: Search) -> None:
+        if self.is_finished and not self._run.drive(name, search, self._key, self._crew):
+            self.is_finished = False
+            self.notes.append(_CUT_SHORT)

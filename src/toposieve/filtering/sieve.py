@@ -1,0 +1,106 @@
+"""One filter of one problem: what is searched, by which method, and what is known beforehand."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from toposieve.engine.custom import compile_custom
+from toposieve.errors import InputError
+from toposieve.fitting.findings import Findings
+from toposieve.fitting.projection import Projection
+from toposieve.fitting.viability import Threshold, likelihood_rule, score_rule
+from toposieve.problem.evaluator import Floats, Mask
+from toposieve.problem.expression import ONE, add, symbol
+from toposieve.problem.space import ON, Choices
+from toposieve.problem.study import Measurement, Study
+from toposieve.scoring.custom_scores import Score, Times, custom_score
+from toposieve.scoring.problem import Problem
+from toposieve.scoring.running import Builder, space_of
+from toposieve.structure.counting import distinct_rows
+from toposieve.structure.equivalence import Equivalence
+from toposieve.structure.impossibility import Impossibility
+
+MOST_CLASSES = 2**18
+_MOST_SUBMODELS = 2**22  # worth sorting into classes
+_WORK_PER_TASK, _BATCH_RANGE = 700_000, (4, 128)
+
+
+class Sieve:
+    def __init__(
+        self,
+        problem: Problem,
+        quantile: float,
+        threshold: Threshold,
+        score: Score | None,
+        times: Times,
+    ) -> None:
+        self.study, self.space = problem.study, space_of(problem)
+        own_columns = ("kept", "irrelevant", *(("nllh", "chi2") if score is None else ("score",)))
+        if clashes := ", ".join(n for n in self.study.parameter_ids if n in own_columns):
+            raise InputError(f"rename the parameter {clashes}: viable.tsv has such a column")
+        self.projection = Projection(self.study, self.space)
+        self.custom = None if score is None else custom_score(score, times, self.study)
+        self.build: Builder
+        if self.custom is None:
+            if times is not None:
+                raise InputError("times are only for a custom score")
+            self.rule = likelihood_rule(self.study, self.space, quantile, threshold)
+            self.build = problem.builder(self.rule.misfit_only)
+        else:
+            self.rule = score_rule(threshold)
+            self.build = partial(compile_custom, self.study, score=self.custom)
+        seen = self.study if self.custom is None else _with_everything_observed(self.study)
+        self.equivalence = Equivalence(seen, self.space)
+        self.rejected: tuple[Choices, Floats] | None = None
+
+    @cached_property
+    def classes(self) -> tuple[Choices, Mask] | None:
+        """None if there are too many to decide."""
+        classes = self.equivalence.classes(_MOST_SUBMODELS)
+        return classes if classes and len(classes[0]) <= MOST_CLASSES else None
+
+    @property
+    def roots(self) -> Choices:
+        """The fullest submodel of each part of the space."""
+        fullest = [
+            [ON if ON in each else max(each) for each in s.allowed] for s in self.space.subspaces
+        ]
+        return self.space.coupled(np.array(fullest or [self.space.root.tolist()], np.int8))
+
+    @property
+    def batch(self) -> int:
+        """Fits to a task, so that one takes a fraction of a second whatever the model's size."""
+        study = self.study
+        solve = (len(study.network.species) + 5) * (len(study.experiments) + 1)
+        return int(np.clip(_WORK_PER_TASK // (solve * (len(study.parameters) + 1)), *_BATCH_RANGE))
+
+    def proofs(self, choices: Choices, limit: float) -> dict[int, str]:
+        """By row, why a class cannot be viable."""
+        if self.custom or self.rule.misfit_only:
+            return {}
+        impossibility = Impossibility(self.study, self.space, self.equivalence.influence)
+        rows = np.flatnonzero(impossibility.bounds(choices) > limit)
+        return dict(zip(rows.tolist(), impossibility.proofs(choices[rows]), strict=True))
+
+    def rejections(self, findings: Findings) -> dict[int, str]:
+        """By row, the classes of which the steady-state screen rejected every member."""
+        if self.rejected is None or not len(self.rejected[0]):
+            return {}
+        classes, irrelevant = self.equivalence.classify(self.rejected[0])
+        first, which = distinct_rows(classes)
+        whole = np.bincount(which) == self.equivalence.sizes(irrelevant[first])
+        largest = np.zeros(len(first))
+        np.maximum.at(largest, which, self.rejected[1])
+        rows = findings.include(classes[first[whole]]).tolist()
+        return {
+            row: f"steady-state screen, p = {p:.2g}"
+            for row, p in zip(rows, largest[whole], strict=True)
+        }
+
+
+def _with_everything_observed(study: Study) -> Study:
+    """A custom score may look at any parameter, so no hypothesis is provably irrelevant."""
+    everything = add(*map(symbol, study.parameter_ids))
+    watch = Measurement(study.experiments[0].id, "score", np.inf, 0, everything, ONE)
+    return replace(study, measurements=(watch,))

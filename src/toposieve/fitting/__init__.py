@@ -1,0 +1,1 @@
+"""Which parameter values fit a model best."""

@@ -1,0 +1,1 @@
+"""Finds the best fit in a box, given an evaluator."""

@@ -1,1 +1,0 @@
-"""Fitting, sampling, volume and evidence, over batches of parameter vectors."""

@@ -1,0 +1,1 @@
+"""What the fitted submodels predict."""

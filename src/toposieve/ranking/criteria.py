@@ -1,0 +1,60 @@
+"""AIC and its kin: a best fit, plus a penalty for each estimated parameter that matters."""
+
+import numpy as np
+
+from toposieve.errors import InputError
+from toposieve.fitting.projection import Projection
+from toposieve.problem.evaluator import Floats
+from toposieve.problem.space import OFF, ON, Choices
+from toposieve.problem.study import Study
+from toposieve.ranking.space_prior import SpacePrior, choices_of
+
+NAMES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
+
+_MOST_SWAPS = 256
+
+
+class Criterion:
+    """Submodels are given by the choices of their classes, with everything irrelevant off."""
+
+    def __init__(self, name: str, study: Study, space_prior: SpacePrior) -> None:
+        self.name, self.space_prior = name, space_prior
+        self.projection = Projection(study, space_prior.space)
+        self._points = len(study.measurements)
+        products = space_prior.equivalence.members.products
+        largest = [[ON if ON in allowed else min(allowed) for allowed in each] for each in products]
+        self.roots = self.classes(
+            np.array(largest, np.int8) * (space_prior.odds[:, ON:].any(axis=1))
+        )
+        most = int(self.projection.free(self.roots).sum(axis=1).max())
+        if name == "aicc" and most >= self._points - 1:
+            raise InputError(
+                f"AICc is undefined for {most} estimated parameters and {self._points} data "
+                "points: it needs at least two more points than parameters. Rank by evidence, "
+                "aic or bic"
+            )
+
+    def __call__(self, choices: Choices, nllh: Floats) -> Floats:
+        k, n = self.projection.free(choices).sum(axis=-1), self._points
+        if self.name == "bic":
+            return 2 * nllh + k * np.log(n)
+        return 2 * nllh + 2 * k * (n / (n - k - 1) if self.name == "aicc" else 1)
+
+    def classes(self, switches: Choices) -> Choices:
+        return choices_of(self.space_prior.patterns(switches))
+
+    def neighbours(self, choices: Choices, rng: np.random.Generator) -> Choices:
+        """The other classes that one change gives, or one hypothesis taking another's place."""
+        odds = self.space_prior.odds
+        places, settings = np.nonzero((odds > 0) & (np.arange(odds.shape[1]) != choices[:, None]))
+        changes = np.zeros((len(places), len(choices)), np.int8)
+        changes[np.arange(len(places)), places] = settings - choices[places]
+        drops, adds = (
+            changes[choices[places] == ON],
+            changes[(settings == ON) | (choices[places] == OFF)],
+        )
+        pairs = rng.permutation(len(drops) * len(adds))[:_MOST_SWAPS]
+        swaps = drops[pairs // max(len(adds), 1)] + adds[pairs % max(len(adds), 1)]
+        switches = choices + np.concatenate([changes, swaps])
+        found = self.classes(switches[np.isfinite(self.space_prior.log_probability(switches))])
+        return found[(found != choices).any(axis=1)]

@@ -1,0 +1,132 @@
+"""How probable each submodel and each hypothesis is."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from toposieve.errors import InputError, did_you_mean
+from toposieve.formats.petab_select import Selection
+from toposieve.formats.tables import write_table
+from toposieve.ranking import summary as words
+from toposieve.ranking.criteria import NAMES, Criterion
+from toposieve.ranking.job import RankingJob
+from toposieve.ranking.joint import Joint
+from toposieve.ranking.space_prior import SpacePrior, choices_of
+from toposieve.ranking.summary import Outcome
+from toposieve.runs.run import Run
+from toposieve.scoring.problem import Problem
+from toposieve.scoring.running import run_of, space_of, workers_for
+
+BEST_MODEL = "best_model.yaml"
+
+_MOST_EFFORT = 1000
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`samples` has a row of parameter values for each posterior draw or leading fit.
+
+    The tables are empty if the time limit left no answer.
+    """
+
+    ranking: pd.DataFrame
+    support: pd.DataFrame
+    samples: pd.DataFrame
+    summary: str
+    complete: bool
+
+    def __repr__(self) -> str:
+        return self.summary
+
+
+def rank(
+    problem: Problem,
+    out: Path | str | None = None,
+    *,
+    by: str | None = None,
+    effort: float = 1.0,
+    vary_bounds: bool = True,
+    seed: int = 0,
+    workers: int | None = None,
+    time_limit: float | None = None,
+    scheduler: Any = None,
+    device: str = "cpu",
+) -> Ranking:
+    """Rank `by` "evidence", "aic", "aicc" or "bic": by default as PEtab Select says, or evidence.
+
+    `effort` scales the budget. `vary_bounds` repeats a ranking by evidence with narrower and
+    wider bounds. The tables are also written to the folder `out`.
+    """
+    by, method = prepare(problem, by, effort)
+    settings = {"by": by, "effort": effort, "seed": seed}
+    with (
+        run_of(problem, out, time_limit) as run,
+        workers_for(problem.builder(), workers, scheduler, device) as crew,
+    ):
+        job = RankingJob(problem, method.space_prior, run, crew, effort, seed)
+        if isinstance(method, Joint):
+            outcome = job.by_evidence(method, vary_bounds)
+        else:
+            outcome = job.by_criterion(method)
+        return _publish(problem, run, settings, outcome) if outcome else _no_answer(run, by)
+
+
+def prepare(problem: Problem, by: str | None, effort: float = 1.0) -> tuple[str, Joint | Criterion]:
+    """What to rank by. Refuses a ranking that cannot be made, before any work is done."""
+    by = (by or problem.files.criterion or "evidence").lower()
+    if by not in (known := ["evidence", *NAMES]):
+        raise InputError(
+            f"cannot rank by '{by}'{did_you_mean(by, known)}: choose {', '.join(known)}"
+        )
+    check_effort(effort)
+    study, prior = problem.study, SpacePrior(problem.study, space_of(problem))
+    if not study.measurements:
+        raise InputError(f"{problem.files.files[0]}: there are no measurements to rank by")
+    return by, Joint(study, prior) if by == "evidence" else Criterion(by, study, prior)
+
+
+def check_effort(effort: float) -> None:
+    if not 0 < effort <= _MOST_EFFORT:
+        raise InputError(f"the effort must be above 0 and at most {_MOST_EFFORT}, not {effort:g}")
+
+
+def _publish(problem: Problem, run: Run, settings: dict[str, Any], outcome: Outcome) -> Ranking:
+    tables = {"ranking": words.ranking_table(outcome), "support": words.support_table(outcome)}
+    samples, summary = outcome.standing.samples, words.summary(outcome)
+    results = {"samples": vars(samples), "summary": summary, "complete": outcome.is_finished}
+    run.publish("rank", settings, results, tables)
+    if run.store.folder and problem.files.selection:
+        _write_best(problem.files.selection, outcome, run.store.folder / BEST_MODEL)
+    kept = pd.Index([";".join(outcome.space.labels(row)) for row in samples.choices], name="kept")
+    draws = pd.DataFrame(samples.values, kept, problem.study.parameter_ids)
+    draws.insert(0, "weight", samples.weights, allow_duplicates=True)
+    text = "\n\n".join(summary)
+    return Ranking(tables["ranking"], tables["support"], draws, text, outcome.is_finished)
+
+
+def _write_best(selection: Selection, outcome: Outcome, path: Path) -> None:
+    standing, fit = outcome.standing, outcome.fit
+    criteria = {"nllh": fit.nllh}
+    if outcome.by in NAMES:
+        criteria[outcome.by] = standing.score[0] + 2 * (fit.nllh - standing.details["nllh"][0])
+    choices = choices_of(standing.patterns[0])
+    selection.write_model(path, outcome.space, choices, fit.estimates, criteria)
+
+
+def _no_answer(run: Run, by: str) -> Ranking:
+    """An earlier ranking in the run stays as it is."""
+    tables = {
+        "ranking": pd.DataFrame(
+            columns=["kept", "irrelevant", by.replace("evidence", "log_evidence"), "probability"]
+        ),
+        "support": pd.DataFrame(columns=["hypothesisId", "probability", "error"]),
+    }
+    text = "The time limit came before there was any ranking; the same command carries on."
+    if run.store.load("rank"):
+        text += " The run still holds its earlier ranking."
+    elif run.store.folder:
+        for name, table in tables.items():
+            write_table(table, run.store.folder / f"{name}.tsv")
+    return Ranking(tables["ranking"], tables["support"], pd.DataFrame(), text, complete=False)

@@ -1,0 +1,1 @@
+"""Samples and measures distributions in a box, given an evaluator."""

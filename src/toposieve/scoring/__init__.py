@@ -1,0 +1,1 @@
+"""A problem joined to the engine: scores and simulations."""

@@ -1,0 +1,142 @@
+"""A problem joined to its evaluator."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from toposieve.engine.evaluator import compile_study
+from toposieve.engine.solver import Device, device_named
+from toposieve.errors import InputError
+from toposieve.formats.problems import ProblemFiles, read_problem
+from toposieve.problem.evaluator import Evaluator, Floats, Scores
+from toposieve.runs.threads import in_chunks
+from toposieve.scoring.vectors import ParameterTable, report_failures, vectors
+
+if TYPE_CHECKING:  # the searches are imported on use, so that scoring starts sooner
+    from toposieve.filtering.filter import Filtering
+    from toposieve.ranking.rank import Ranking
+    from toposieve.whole_job import Results
+
+
+def load(path: Path | str, hypotheses: Path | str | None = None) -> "Problem":
+    """Read a PEtab or PEtab Select problem, with the `hypotheses.tsv` beside it unless given."""
+    return Problem(read_problem(path, hypotheses))
+
+
+class Problem:
+    def __init__(self, files: ProblemFiles) -> None:
+        self.files, self.study, self.space = files, files.study, files.space
+        self._evaluators: dict[str, Evaluator] = {}
+
+    def __repr__(self) -> str:
+        estimated = sum(parameter.estimated for parameter in self.study.parameters)
+        return (
+            f"<Problem {self.files.files[0].name}: {len(self.study.network.species)} species, "
+            f"{estimated} estimated parameters, {len(self.study.measurements)} data points, "
+            f"{len(self.space.hypotheses) if self.space else 0} hypotheses>"
+        )
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return self.evaluator_on("cpu")
+
+    def evaluator_on(self, device: str) -> Evaluator:
+        if device not in self._evaluators:
+            self._evaluators[device] = self.builder(for_search=False)(device_named(device))
+        return self._evaluators[device]
+
+    def builder(
+        self, misfit_only: bool = False, for_search: bool = True
+    ) -> Callable[[Device], Evaluator]:
+        """Makes the evaluator on a device, here or on a cluster's worker."""
+        hypotheses = self.space.hypotheses if self.space else ()
+        unbounded = [n for h in hypotheses for n, off in h.off_values.items() if off == math.inf]
+        return partial(
+            compile_study,
+            self.study,
+            unbounded=unbounded,
+            misfit_only=misfit_only,
+            for_search=for_search,
+        )
+
+    def score(
+        self,
+        table: ParameterTable = None,
+        rtol: float = 1e-6,
+        workers: int | None = 1,
+        device: str = "cpu",
+    ) -> pd.DataFrame:
+        """`nllh` and `chi2` for each row of `table`; NaN, with the reason logged, if it fails.
+
+        `table` has a column for each parameter that is not to keep its nominal value.
+        """
+        chunks = self._evaluate(self._vectors(table), rtol, workers, device, details=False)
+        columns = np.concatenate([np.stack([each.cost, each.chi2], axis=1) for each in chunks])
+        columns[np.concatenate([each.failed for each in chunks])] = np.nan
+        index = table.index if isinstance(table, pd.DataFrame) else None
+        return pd.DataFrame(columns, index, ["nllh", "chi2"])
+
+    def simulate(
+        self,
+        table: ParameterTable = None,
+        rtol: float = 1e-6,
+        workers: int | None = 1,
+        device: str = "cpu",
+    ) -> pd.DataFrame:
+        """A PEtab simulation table. With several rows in `table`, `parameterRow` counts them."""
+        values = self._vectors(table)
+        chunks = self._evaluate(values, rtol, workers, device, details=True)
+        rows = self.files.measurement_table.rename(columns={"measurement": "simulation"})
+        result = rows.iloc[np.tile(np.arange(len(rows)), len(values))].reset_index(drop=True)
+        result["simulation"] = np.concatenate([np.ravel(each.simulations) for each in chunks])  # type: ignore[arg-type]
+        if len(values) > 1:
+            result["parameterRow"] = np.repeat(np.arange(len(values)) + 1, len(rows))
+        return result
+
+    def filter(self, out: Path | str | None = None, **options: Any) -> "Filtering":
+        """Find the viable submodels. The options are those of the command."""
+        from toposieve.filtering.filter import filter_problem
+
+        return filter_problem(self, out, **options)
+
+    def rank(self, out: Path | str | None = None, **options: Any) -> "Ranking":
+        """Weigh each submodel and hypothesis. The options are those of the command."""
+        from toposieve.ranking.rank import rank
+
+        return rank(self, out, **options)
+
+    def run(self, out: Path | str, **options: Any) -> "Results":
+        """Filter, rank and write the report. The options are those of the command."""
+        from toposieve.whole_job import run
+
+        return run(self, out, **options)
+
+    def _vectors(self, table: ParameterTable) -> Floats:
+        nominal = {parameter.id: parameter.nominal for parameter in self.study.parameters}
+        values = vectors(table, nominal)
+        unset = [
+            f"{self.files.files[0]}: '{name}' has no nominal value; give it in a parameter table"
+            for index, (name, value) in enumerate(nominal.items())
+            if math.isnan(value) and len(values) and np.isnan(values[:, index]).all()
+        ]
+        if unset:
+            raise InputError(*unset)
+        return values
+
+    def _evaluate(
+        self, values: Floats, rtol: float, workers: int | None, device: str, details: bool
+    ) -> list[Scores]:
+        evaluator = self.evaluator_on(device)
+        chunks = in_chunks(
+            lambda rows: evaluator(values[rows], rtol=rtol, details=details),
+            len(values),
+            workers,
+            device,
+        )
+        report_failures(np.concatenate([each.status for each in chunks]))
+        return chunks

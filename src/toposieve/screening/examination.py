@@ -1,0 +1,70 @@
+"""One model or submodel, from its equations to its verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from toposieve.problem.expression import Expr
+from toposieve.problem.steady_states import SteadyStates
+from toposieve.problem.study import Study
+from toposieve.runs.search import random_stream
+from toposieve.screening.candidates import assumptions, observable_network
+from toposieve.screening.minimisation import Minimum, minimise
+from toposieve.screening.verdict import Rule, Verdict, cone_test, paper_test
+from toposieve.structure.invariants.balances import Balances
+from toposieve.structure.invariants.derivation import SECONDS, Derivation, derive, supplied
+
+TESTS = {"cone": cone_test, "paper": paper_test}
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """How to find a root model's invariants, and its submodels'."""
+
+    study: Study
+    observed: tuple[str, ...]  # highest first, unless `pooled`
+    pooled: bool = True
+    totals: list[str] | None = None
+    seconds: float = SECONDS
+    given: Sequence[Expr] = ()  # the user's own invariants of the root model
+
+    @cached_property
+    def root(self) -> Balances:
+        return self._balances({})
+
+    def derivation(self, fixed: dict[str, float]) -> Derivation:
+        if self.given and not fixed:
+            return supplied(self.given, self.root)
+        balances = self._balances(fixed) if fixed else self.root
+        return derive(balances, pooled=self.pooled, seconds=self.seconds, root=self.root)
+
+    def _balances(self, fixed: dict[str, float]) -> Balances:
+        known = assumptions(self.study, fixed, self.totals)
+        return Balances(observable_network(self.study), self.observed, known)
+
+
+class Outcome(NamedTuple):
+    derivation: Derivation
+    verdicts: dict[float, Verdict]  # by time; the last is the one that counts
+    minimum: Minimum
+
+
+@dataclass(frozen=True)
+class Examination:
+    """Called with a submodel's fixed values. The data's columns bear the model's own names."""
+
+    elimination: Elimination
+    data: Mapping[float, SteadyStates]
+    rule: Rule = field(default_factory=Rule)
+    test: str = "cone"
+    minimisation_seed: int | None = None  # None: do not minimise
+
+    def __call__(self, fixed: dict[str, float]) -> Outcome:
+        derivation, test = self.elimination.derivation(fixed), TESTS[self.test]
+        verdicts = {time: test(derivation, rows, self.rule) for time, rows in self.data.items()}
+        if self.minimisation_seed is None:
+            return Outcome(derivation, verdicts, Minimum())
+        basis = replace(self.elimination, pooled=False).derivation(fixed)
+        rng, latest = random_stream(self.minimisation_seed), self.data[max(self.data)]
+        return Outcome(derivation, verdicts, minimise(basis, latest, self.rule.same_units, rng))

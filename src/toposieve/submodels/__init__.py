@@ -1,1 +1,0 @@
-"""Searches over the model space: filtering, ranking, screening, the next experiment."""
