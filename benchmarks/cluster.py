@@ -62,10 +62,10 @@ def shares(job, problem, effort, out, time_limit=None):
     """Run the job on one core, a task at a time, and say where the processor's time goes."""
     rounds, outside, carry_out = [], [], Threads.run
 
-    def one_by_one(self, tasks, deadline):
+    def one_by_one(self, tasks, *when):
         results, moments = [], [time.process_time()]
         for task in tasks:
-            results += carry_out(self, [task], deadline)
+            results += carry_out(self, [task], *when)
             moments.append(time.process_time())
         rounds.append(np.diff(moments))
         outside.append(time.thread_time())

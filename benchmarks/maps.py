@@ -24,9 +24,8 @@ from toposieve.filtering.topofilter.options import TopoFilterOptions
 from toposieve.filtering.topofilter.search import TopoFilter
 from toposieve.fitting.multistart import Multistart
 from toposieve.optimize.local_fit import fit, random_starts
-from toposieve.runs.run import open_run
-from toposieve.runs.store import Store
-from toposieve.scoring.running import workers_for
+from toposieve.runs.execution import Execution
+from toposieve.scoring.running import on_device
 from toposieve.structure.counting import distinct_rows
 
 SAMPLE = 200
@@ -34,53 +33,52 @@ FRESH_STARTS = 64
 
 
 def timed_filter(path, folder, *options):
-    """The stored record and the seconds that the command took."""
+    """The stored result and the seconds that the command took."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "toposieve", "filter", path, "--out", folder, *options]
     subprocess.run(list(map(str, command)), check=True, capture_output=True)
     seconds = time.perf_counter() - started
-    with Store(Path(folder)) as store:
-        return store.load("filter"), seconds
+    return toposieve.open_run(folder).filtering, seconds
 
 
 def choices_of(cells, space):
     return np.array([np.isin(space.ids, cell.split(";")) for cell in cells], np.int8)
 
 
-def members(record):
+def members(filtering):
     """How many submodels each viable class stands for."""
-    table = record["viable"]
+    table = filtering.viable
     sizes = 2 ** table["irrelevant"].map(lambda cell: len(cell.split(";")) if cell else 0)
     return dict(zip(table["kept"], sizes, strict=True))
 
 
-def hold_in_roadrunner(problem, record, rng):
-    values = rng.permutation(record["witnesses"]["values"])[:SAMPLE]
+def hold_in_roadrunner(problem, filtering, rng):
+    values = rng.permutation(filtering.witnesses.values)[:SAMPLE]
     scorer = RoadRunnerScorer(problem)
-    held = sum(scorer(row)[0] <= record["limit"] for row in values)
+    held = sum(scorer(row)[0] <= filtering.limit for row in values)
     print(f"  witnesses that hold in RoadRunner: {held} of {len(values)}")
 
 
-def overturned(sieve, record, rng):
+def overturned(sieve, filtering, rng):
     """Refits random failures from all witnesses, until each has had ten times its evaluations."""
-    table = record["submodels"]
+    table = filtering.submodels
     failures = table[table["status"] == "no fit found"].sample(SAMPLE, random_state=0)
     choices, budget = (
         choices_of(failures["kept"], sieve.space),
         10 * failures["evaluations"].to_numpy(),
     )
     shop, evaluator = (
-        Workshop(sieve.projection, record["limit"], 0.01, 1e-4),
+        Workshop(sieve.projection, filtering.limit, 0.01, 1e-4),
         sieve.build(Processor()),
     )
-    pool, found = record["witnesses"]["values"], np.zeros(SAMPLE, bool)
+    pool, found = filtering.witnesses.values, np.zeros(SAMPLE, bool)
     while len(rows := np.flatnonzero((budget > 0) & ~found)):
         donors = pool[rng.integers(len(pool), size=(len(rows), 32))]
         result = shop.repair(
             choices[rows], donors, Effort(tuple(Start), 6, patience=60), rng, evaluator
         )
         budget[rows] -= result.evaluations
-        found[rows] = result.cost <= record["limit"]
+        found[rows] = result.cost <= filtering.limit
     print(f"  failures overturned by ten times the effort: {found.sum()} of {SAMPLE}")
 
 
@@ -88,21 +86,21 @@ def check_tor(name, folder):
     path, rng = EXAMPLES / name / "problem.yaml", np.random.default_rng(0)
     problem = toposieve.load(path)
     sieve = Sieve(problem, 0.95, None, None, None)
-    (record, seconds), (other, _) = (
+    (filtering, seconds), (other, _) = (
         timed_filter(path, folder / f"{name}{s}", "--seed", s) for s in (0, 1)
     )
     memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(f"{name}: {seconds:.0f} s, at most {memory:.0f} MB, {record['counts']}")
+    print(f"{name}: {seconds:.0f} s, at most {memory:.0f} MB, {filtering.counts}")
 
     known = pd.read_csv(path.with_name("known_viable.tsv"), sep="\t")[sieve.space.ids]
     classes = sieve.equivalence.classify((known != 0).to_numpy(np.int8))[0]
-    first, second = members(record), members(other)
+    first, second = members(filtering), members(other)
     hits = sum(";".join(sieve.space.labels(row)) in first for row in classes)
     print(f"  known viable submodels found: {hits} of {len(known)}")
     both = sum(size for kept, size in first.items() if kept in second)
     print(f"  two seeds agree on {both / sum((first | second).values()):.2%} of the viable set")
-    hold_in_roadrunner(problem, record, rng)
-    overturned(sieve, record, rng)
+    hold_in_roadrunner(problem, filtering, rng)
+    overturned(sieve, filtering, rng)
 
     aggressive(problem, sieve, seconds)
 
@@ -113,12 +111,12 @@ def aggressive(problem, sieve, seconds):
     opening = Multistart(sieve.projection, sieve.roots, nominal, sieve.rule, 0)
     limit = sieve.rule.limit(np.inf)
     options = TopoFilterOptions(enumeration="aggressive", refit=False, sampler="hyperspace")
-    with open_run(None) as run, workers_for(sieve.build) as crew:
+    with Execution().open(None, on_device(sieve.build)) as run:
         started = time.monotonic()
         run.deadline = started + seconds
-        run.drive("opening", opening, None, crew)
+        run.drive("opening", opening)
         search = TopoFilter(sieve.projection, limit, opening.state.fits, options, 0)
-        run.drive("topofilter", search, None, crew)
+        run.drive("topofilter", search)
     found = search.state.findings
     viable = found.choices[found.cost <= limit]
     classes, irrelevant = sieve.equivalence.classify(viable)
@@ -134,15 +132,15 @@ def check_zheng(folder):
     path, rng = problem_files()["Zheng"], np.random.default_rng(0)
     problem = toposieve.load(path)
     sieve = Sieve(problem, 0.95, None, None, None)
-    record, seconds = timed_filter(path, folder / "Zheng", "--time-limit", 120)
-    sizes = [len(kept) for kept in record["minimal"]]
+    filtering, seconds = timed_filter(path, folder / "Zheng", "--time-limit", 120)
+    sizes = [len(kept) for kept in filtering.minimal]
     print(
         f"Zheng: {seconds:.0f} s, {len(sizes)} minimal submodels, sized {min(sizes)}-{max(sizes)}"
     )
-    hold_in_roadrunner(problem, record, rng)
+    hold_in_roadrunner(problem, filtering, rng)
     checked = [
-        *record["minimal"][:5],
-        *rng.permutation(np.array(record["minimal"][5:], object))[:15],
+        *filtering.minimal[:5],
+        *rng.permutation(np.array(filtering.minimal[5:], object))[:15],
     ]
     projection, reducible = sieve.projection, 0
     for row in choices_of([";".join(kept) for kept in checked], sieve.space):
@@ -154,9 +152,9 @@ def check_zheng(folder):
             projection.box, projection.project(projection.box.lower, children), free, rng
         )
         fits = fit(
-            problem.evaluator, projection.box, starts, free, target=record["limit"], patience=100
+            problem.evaluator, projection.box, starts, free, target=filtering.limit, patience=100
         )
-        reducible += bool((problem.evaluator(fits.values, rtol=1e-8).cost <= record["limit"]).any())
+        reducible += bool((problem.evaluator(fits.values, rtol=1e-8).cost <= filtering.limit).any())
     print(
         f"  reducible by {FRESH_STARTS} fresh starts for each drop: {reducible} of {len(checked)}"
     )

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from screen_data import PHOSPHORYLATION, derivation, draw, measured, triplicates
 
-from toposieve.screening.verdict import REJECTED, Rule, cone_test
+from toposieve.screening.verdict import REJECTED, RejectionRule, cone_test
 
 FAMILIES = {
     "phosphorylation": PHOSPHORYLATION,
@@ -36,7 +36,7 @@ def rejections(sets, rows, noise, source, trials, rng):
     for trial in range(trials):
         model, states = sets[trial // 2 % len(sets)]
         data = SOURCES[source](model, rng.permutation(states)[:rows], noise, rng)
-        rule = Rule(same_units=bool(trial % 2))
+        rule = RejectionRule(same_units=bool(trial % 2))
         rejected[trial] = (
             cone_test(derivation(model), data, rule, verdict_only=True).verdict == REJECTED
         )

@@ -12,7 +12,7 @@ from scipy.stats import chi
 from screen_data import CELL_DEATH, PHOSPHORYLATION, derivation, draw, measured
 
 from toposieve.screening.minimisation import minimise
-from toposieve.screening.verdict import Rule, cone_test, coplanarity_error, usable
+from toposieve.screening.verdict import RejectionRule, cone_test, coplanarity_error, usable
 
 ROWS = 100
 TIMES = np.geomspace(0.1, 1e4, 31)
@@ -48,7 +48,9 @@ def against_noise(published, default, models, truth, states, rng):
     shade_rejection(published, chi(ROWS).isf(0.05))
     published.set(title=f"B: {truth} data at steady state", xlabel="noise ε", ylabel="Δ")
     for model in dict.fromkeys([*models, truth]):
-        limits = [cone_test(derivation(model), each, Rule(True)).noise_limit for each in data]
+        limits = [
+            cone_test(derivation(model), each, RejectionRule(True)).noise_limit for each in data
+        ]
         default.loglog(NOISE, limits / NOISE, label=model)
     shade_rejection(default, 1)
     default.set(title="B, by the default test", xlabel="noise ε", ylabel="noise limit / ε")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from screen_data import derivation, draw, measured
 
-from toposieve.screening.verdict import REJECTED, Rule, cone_test, paper_test
+from toposieve.screening.verdict import REJECTED, RejectionRule, cone_test, paper_test
 
 PAIRS = [("PP", "DD"), ("cluster", "crosslinking"), ("crosslinking", "cluster")]
 NOISE = (1e-6, 1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1)
@@ -15,8 +15,10 @@ NOISE = (1e-6, 1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1)
 
 def is_rejected(model, data, test):
     if test == "paper":
-        return paper_test(derivation(model, pooled=False), data, Rule()).verdict == REJECTED
-    rule = Rule(same_units=test == "same units")
+        return (
+            paper_test(derivation(model, pooled=False), data, RejectionRule()).verdict == REJECTED
+        )
+    rule = RejectionRule(same_units=test == "same units")
     return cone_test(derivation(model), data, rule, verdict_only=True).verdict == REJECTED
 
 

@@ -7,7 +7,7 @@ from petab_files import write_problem
 from scipy.integrate import solve_ivp
 
 import toposieve
-from toposieve.scoring.problem import Problem
+from toposieve import Problem
 
 TIMES = np.array([0.5, 1, 2, 4, 8])
 SIGMA = 0.1

@@ -1,34 +1,62 @@
 """Which submodels of an ODE model fit the data, and which mechanisms the data need."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-# Imported on first use, so that each command starts with only what it needs.
-_HOMES = {
-    "InputError": "errors",
-    "Simulations": "engine.custom",
-    "example": "drafting.examples",
-    "export": "exporting.export",
-    "init": "drafting.init",
-    "invariants": "screening.invariants",
-    "evidence": "ranking.evidence",
-    "load": "scoring.problem",
-    "rank": "ranking.rank",
-    "write_report": "report.writing",
-    "screen": "screening.screen",
-    "suggest": "suggesting.suggest",
-    "simulate": "scoring.simulation",
-    "volume": "filtering.volume",
-}
+# Editors and type checkers read the first branch. A running program imports each name on first
+# use, so that a command starts with only what it needs.
+if TYPE_CHECKING:
+    from toposieve.api import Problem as Problem
+    from toposieve.api import load as load
+    from toposieve.drafting.examples import example as example
+    from toposieve.drafting.init import init as init
+    from toposieve.engine.custom import Simulations as Simulations
+    from toposieve.errors import InputError as InputError
+    from toposieve.exporting.export import export as export
+    from toposieve.filtering.result import Filtering as Filtering
+    from toposieve.filtering.volume import volume as volume
+    from toposieve.ranking.evidence import evidence as evidence
+    from toposieve.ranking.rank import rank as rank
+    from toposieve.ranking.result import Ranking as Ranking
+    from toposieve.report.writing import write_report as write_report
+    from toposieve.scoring.simulation import simulate as simulate
+    from toposieve.screening.invariants import invariants as invariants
+    from toposieve.screening.result import Screening as Screening
+    from toposieve.screening.screen import screen as screen
+    from toposieve.stored_run import StoredRun as StoredRun
+    from toposieve.stored_run import open_run as open_run
+    from toposieve.suggesting.suggest import suggest as suggest
+    from toposieve.whole_job import Results as Results
+else:
+    _HOMES = {
+        "Filtering": "filtering.result",
+        "InputError": "errors",
+        "Problem": "api",
+        "Ranking": "ranking.result",
+        "Results": "whole_job",
+        "Screening": "screening.result",
+        "Simulations": "engine.custom",
+        "StoredRun": "stored_run",
+        "evidence": "ranking.evidence",
+        "example": "drafting.examples",
+        "export": "exporting.export",
+        "init": "drafting.init",
+        "invariants": "screening.invariants",
+        "load": "api",
+        "open_run": "stored_run",
+        "rank": "ranking.rank",
+        "screen": "screening.screen",
+        "simulate": "scoring.simulation",
+        "suggest": "suggesting.suggest",
+        "volume": "filtering.volume",
+        "write_report": "report.writing",
+    }
+    __all__ = sorted(_HOMES)
 
-__all__ = sorted(_HOMES)
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'toposieve' has no attribute {name!r}")
+        return getattr(import_module(f"toposieve.{_HOMES[name]}"), name)
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'toposieve' has no attribute {name!r}")
-    return getattr(import_module(f"toposieve.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__():
+        return __all__

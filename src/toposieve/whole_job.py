@@ -1,35 +1,44 @@
 """`run`: filter, rank and report in turn."""
 
-import time
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import Any
 
-from toposieve.filtering.filter import Filtering, filter_problem
-from toposieve.ranking.rank import Ranking, prepare, rank
+from toposieve.filtering.filter import filter_problem
+from toposieve.filtering.result import Filtering
+from toposieve.ranking.rank import prepare, rank
+from toposieve.ranking.result import Ranking
 from toposieve.report.writing import write_report
-from toposieve.runs.clock import started_at
-from toposieve.scoring.problem import Problem
+from toposieve.runs.execution import Execution
+from toposieve.scoring.problem import CompiledProblem
 
 _FILTER_SHARE, _REPORT_SHARE = 0.5, 0.03  # of a time limit
 
 
 @dataclass(frozen=True, repr=False)
 class Results:
+    """What `run` found, and where its report is. It prints as its `summary`."""
+
     filtering: Filtering
     ranking: Ranking
     report: Path
 
     @property
     def summary(self) -> str:
+        """The results in words."""
         return "\n\n".join([self.filtering.summary, self.ranking.summary, f"Report: {self.report}"])
 
     def __repr__(self) -> str:
         return self.summary
 
+    def _repr_html_(self) -> str:
+        report = f"<p>Report: <code>{escape(str(self.report))}</code></p>"
+        return "<hr>".join([self.filtering._repr_html_(), self.ranking._repr_html_(), report])
+
 
 def run(
-    problem: Problem,
+    problem: CompiledProblem,
     out: Path | str,
     *,
     by: str | None = None,
@@ -40,12 +49,20 @@ def run(
     scheduler: Any = None,
     device: str = "cpu",
 ) -> Results:
-    """Filtering gets up to half of `time_limit`, and ranking what is left."""
-    started = started_at(time_limit)
+    """Filter, rank and write the report, all into the folder `out`.
+
+    `by` is as for `rank`, and `effort` scales both budgets. Filtering gets up to half of a time
+    limit, and ranking what is left.
+
+    The same `seed` gives the same result, on any number of `workers` (by default all cores).
+    After `time_limit` seconds it gives what is known, and the same call carries on. `scheduler`
+    is the address or client of a Dask cluster, and `device` is "cpu" or "cuda".
+    """
+    execution = Execution(workers, time_limit, scheduler, device)
     prepare(problem, by, effort)
 
     def options(share: float) -> dict[str, Any]:
-        left = time_limit and max(share * time_limit - (time.monotonic() - started), 0)
+        left = execution.seconds_left(share)
         where = {"workers": workers, "scheduler": scheduler, "device": device}
         return {"effort": effort, "seed": seed, "time_limit": left, **where}
 

@@ -148,10 +148,10 @@ def test_neither_interruptions_nor_workers_change_the_result(ligand, by, tmp_pat
     whole = toposieve.rank(ligand, **QUICK, by=by)
     run, rounds = workers.Threads.run, iter(range(1000))
 
-    def interrupted(self, tasks, deadline):
+    def interrupted(self, tasks, *when):
         if next(rounds) % 3 == 2:
             raise workers.OutOfTime
-        return run(self, pickle.loads(pickle.dumps(tasks)), deadline)  # as by Dask
+        return run(self, pickle.loads(pickle.dumps(tasks)), *when)  # as by Dask
 
     monkeypatch.setattr(workers.Threads, "run", interrupted)
     attempts = [toposieve.rank(ligand, tmp_path, **QUICK | {"workers": 2}, by=by)]

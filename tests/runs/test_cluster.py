@@ -62,11 +62,11 @@ def test_a_worker_may_die(client, tmp_path, monkeypatch):
     psutil, wait, waits = pytest.importorskip("psutil"), distributed.wait, []
     victim = next(iter(client.run(lambda: __import__("os").getpid()).values()))
 
-    def wait_and_kill(futures, timeout):
+    def wait_and_kill(futures, **how):
         waits.append(futures)
         if len(waits) == 3:
             psutil.Process(victim).kill()
-        return wait(futures, timeout)
+        return wait(futures, **how)
 
     monkeypatch.setattr(distributed, "wait", wait_and_kill)
     toposieve.load(WAVES).filter(tmp_path / "there", effort=0.3, scheduler=client)

@@ -34,8 +34,8 @@ def rounds(monkeypatch):
 
     seen, carry_out = Rounds(), Threads.run
 
-    def run(self, tasks, deadline):
-        results = carry_out(self, tasks, deadline)
+    def run(self, tasks, *when):
+        results = carry_out(self, tasks, *when)
         seen.append(len(tasks))
         if cut := seen.cuts.get(len(seen)):
             raise cut
@@ -116,8 +116,8 @@ def test_a_process_holds_its_run_until_it_is_ended(ending, tmp_path):
 
 def test_helper_processes_end_with_their_killed_parent():
     script = (
-        "import os; from toposieve.runs.threads import process_pool; pool = process_pool(2); "
-        "print(pool.submit(abs, -1).result(), flush=True); os.kill(os.getpid(), 9)"
+        "import os; from toposieve.runs.workers import Processes; pool = Processes(2); "
+        "print(pool.run([repr], 1e300, True), flush=True); os.kill(os.getpid(), 9)"
     )
     # The output ends only once every process that shares it has.
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30).stdout

@@ -8,7 +8,7 @@ import toposieve
 from toposieve.cli import app
 from toposieve.formats.invariants import read_root_model
 from toposieve.runs.store import Store
-from toposieve.screening.record import rejected_submodels
+from toposieve.screening.result import rejected_submodels
 
 CROSSLINKING, LIGAND = EXAMPLES / "crosslinking.ant", EXAMPLES.parent / "ligand" / "problem.yaml"
 

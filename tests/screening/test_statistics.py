@@ -8,7 +8,7 @@ from steady_models import EXAMPLES, SUPPORTS, derived, noisy, saved, simulated
 
 import toposieve
 from toposieve.problem.steady_states import SteadyStates, from_replicates
-from toposieve.screening.verdict import Rule, cone_test, coplanarity_error
+from toposieve.screening.verdict import RejectionRule, cone_test, coplanarity_error
 
 PHOSPHORYLATION = [EXAMPLES / f"{name}.ant" for name in ("PP", "PD", "DP", "DD")]
 CELL_DEATH = [EXAMPLES / "crosslinking.ant", EXAMPLES / "cluster.ant"]
@@ -35,7 +35,7 @@ def p_values(model, rows, noise, rule, trials, stated=None):
 def test_without_a_margin_the_statistic_is_chi_squared():
     (derivation, states), rng = case("crosslinking"), np.random.default_rng(0)
     data = [measured(states[:20], 1e-4, rng) for _ in range(300)]
-    found = [cone_test(derivation, each, Rule(same_units=True)).statistic for each in data]
+    found = [cone_test(derivation, each, RejectionRule(same_units=True)).statistic for each in data]
     assert stats.kstest(found, stats.chi2(19).cdf).pvalue > 0.01  # one ratio is fitted
     assert stats.kstest(found, stats.chi2(22).cdf).pvalue < 0.01
 
@@ -44,13 +44,15 @@ def test_without_a_margin_the_statistic_is_chi_squared():
 @pytest.mark.parametrize(("rows", "noise"), [(20, 1e-6), (100, 1e-3), (1000, 0.1)])
 @pytest.mark.parametrize("model", ["crosslinking", "cluster"])
 def test_true_models_are_rarely_rejected(model, rows, noise, same_units):
-    assert (p_values(model, rows, noise, Rule(same_units), 60) < 0.05).sum() <= 3
+    assert (p_values(model, rows, noise, RejectionRule(same_units), 60) < 0.05).sum() <= 3
 
 
 def test_the_margin_covers_noise_understated_by_a_tenth():
     arguments = "crosslinking", 1000, 0.01
-    assert (p_values(*arguments, Rule(True), 100, stated=0.009) < 0.05).mean() < 0.1
-    assert (p_values(*arguments, Rule(True, margin=0), 100, stated=0.009) < 0.05).mean() > 0.9
+    assert (p_values(*arguments, RejectionRule(True), 100, stated=0.009) < 0.05).mean() < 0.1
+    assert (
+        p_values(*arguments, RejectionRule(True, margin=0), 100, stated=0.009) < 0.05
+    ).mean() > 0.9
 
 
 def test_noise_from_few_replicates_widens_the_test():
@@ -62,7 +64,7 @@ def test_noise_from_few_replicates_widens_the_test():
     ]
     as_if_known = [SteadyStates(x.names, x.values, x.errors, x.level) for x in estimated]
     counts = [
-        sum(cone_test(derivation, each, Rule(True)).verdict == "rejected" for each in data)
+        sum(cone_test(derivation, each, RejectionRule(True)).verdict == "rejected" for each in data)
         for data in (estimated, as_if_known)
     ]
     assert counts[0] <= 5 < 15 < counts[1]

@@ -1,11 +1,11 @@
-from itertools import islice
-
 import numpy as np
 import pytest
 from scipy import integrate, stats
 
 from toposieve.predicting.ensemble import Ensemble
-from toposieve.suggesting.information import Forecast, Information, best_set
+from toposieve.runs.execution import Execution
+from toposieve.suggesting.information import Forecast, Information
+from toposieve.suggesting.search import CandidateSearch, Scales
 
 COUNT = 1000
 
@@ -65,8 +65,10 @@ def test_hypotheses_that_show_only_together():
 def test_the_best_set_skips_what_is_already_answered():
     choices, information = sample(4)
     forecasts = [forecast(gap * choices[:, h]) for gap, h in [(9, 0), (8, 0), (0, 1), (2, 2)]]
-    alone = dict(enumerate(map(information.gain, forecasts)))
-    (first, one), (second, two) = islice(best_set(information, forecasts, alone), 2)
+    search = CandidateSearch(len(forecasts), 2)
+    with Execution(workers=2).open(None, lambda _: Scales(information, forecasts)) as run:
+        assert run.drive("suggest", search)
+    (first, one), (second, two) = search.ranked()
     assert first in (0, 1) and second == 3
     assert one.bits + two.bits == pytest.approx(1 + exact_bits(stats.norm(), 2), abs=0.08)
 

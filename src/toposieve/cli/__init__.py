@@ -1,9 +1,10 @@
-"""The `toposieve` command. Each subcommand is a thin call into `toposieve.api`."""
+"""The `toposieve` command. Each subcommand is a thin call of one public function."""
 
 import logging
 import pkgutil
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -25,6 +26,10 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Where output is redirected on Windows, its encoding would have no χ.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     notices = logging.getLogger("toposieve")
     notices.addHandler(logging.StreamHandler())
     notices.setLevel(logging.INFO)

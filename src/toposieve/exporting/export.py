@@ -2,14 +2,14 @@
 
 import logging
 import math
-import re
 from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from toposieve.errors import Faults, InputError, did_you_mean
+from toposieve.errors import InputError
+from toposieve.filtering.result import Filtering
 from toposieve.fitting.projection import Projection
 from toposieve.formats.folders import write_new
 from toposieve.formats.petab.formulas import NAME
@@ -17,10 +17,13 @@ from toposieve.formats.petab.start import constants
 from toposieve.formats.petab.submodel import submodel_files
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.expression import Expr, Rewriter, substitution, symbols_in
-from toposieve.problem.space import OFF, ON, Choices, ModelSpace
+from toposieve.problem.space import ON, Choices
 from toposieve.problem.study import Study
+from toposieve.ranking.result import Ranking
+from toposieve.runs.results import stored
 from toposieve.runs.store import Store
-from toposieve.scoring.problem import Problem
+from toposieve.scoring.naming import named_choices
+from toposieve.scoring.problem import CompiledProblem
 from toposieve.scoring.running import space_of, stored_problem
 from toposieve.structure.limits import with_limits
 
@@ -41,7 +44,7 @@ def export(run: Path | str, kept: str | Iterable[str], out: Path | str | None = 
         return write_submodel(problem, choices, values, folder)
 
 
-def write_submodel(problem: Problem, choices: Choices, values: Floats, out: Path) -> Path:
+def write_submodel(problem: CompiledProblem, choices: Choices, values: Floats, out: Path) -> Path:
     """Write the submodel `choices` at the parameter vector `values`, once projected into it."""
     study, space = problem.study, space_of(problem)
     projected = Projection(study, space).project(values, choices)
@@ -55,58 +58,31 @@ def write_submodel(problem: Problem, choices: Choices, values: Floats, out: Path
     return out / "problem.yaml"
 
 
-def named_choices(space: ModelSpace, kept: str | Iterable[str]) -> Choices:
-    """The submodel that keeps these hypotheses, and what they require."""
-    options = {}
-    for index, each in enumerate(space.hypotheses):
-        for choice in range(ON, 2 + len(each.other_values)):
-            (label,) = space.labels(np.where(np.arange(len(space.ids)) == index, choice, OFF))
-            options[label] = index, choice
-    choices, faults = np.zeros(len(space.ids), np.int8), Faults()
-    labels = re.split("[,;]", kept) if isinstance(kept, str) else kept
-    for label in filter(None, map(str.strip, labels)):
-        if label in options:
-            index, choice = options[label]
-            choices[index] = choice
-        else:
-            faults.add("--kept", f"'{label}' is no hypothesis{did_you_mean(label, options)}")
-    faults.raise_any()
-    while lacking := _lacking(space, choices):
-        _log.info(f"Also keeping {', '.join(lacking)}, which those named require.")
-        choices[np.isin(space.ids, lacking)] = ON
-    return choices
-
-
-def _lacking(space: ModelSpace, choices: Choices) -> list[str]:
-    on = {name for name, choice in zip(space.ids, choices, strict=True) if choice != OFF}
-    return sorted({x for each in space.hypotheses if each.id in on for x in each.requires} - on)
-
-
-def _witness(store: Store, problem: Problem, choices: Choices) -> Floats:
-    if (filtered := store.load("filter")) is None:
+def _witness(store: Store, problem: CompiledProblem, choices: Choices) -> Floats:
+    if (filtered := stored(store, Filtering)) is None:
         return _best_ranked(store, problem, choices)
-    witnesses = filtered["witnesses"]
-    differences = ((witnesses["choices"] != choices) & ~witnesses["irrelevant"]).sum(axis=1)
+    witnesses = filtered.witnesses
+    differences = ((witnesses.choices != choices) & ~witnesses.irrelevant).sum(axis=1)
     if not len(differences):
         raise InputError(f"{store.folder}: this run found no viable submodel")
-    nearest = np.lexsort((witnesses["cost"], differences))[0]
+    nearest = np.lexsort((witnesses.cost, differences))[0]
     if differences[nearest]:
         labels = space_of(problem).labels(
-            witnesses["choices"][nearest] * ~witnesses["irrelevant"][nearest]
+            witnesses.choices[nearest] * ~witnesses.irrelevant[nearest]
         )
         raise InputError(
             f"{store.folder}: this run has no witness for that submodel (see submodels.tsv); "
             f"the nearest viable one is --kept '{','.join(labels)}'"
         )
-    return witnesses["values"][nearest]
+    return witnesses.values[nearest]
 
 
-def _best_ranked(store: Store, problem: Problem, choices: Choices) -> Floats:
+def _best_ranked(store: Store, problem: CompiledProblem, choices: Choices) -> Floats:
     """A run that was only ranked has fits, but no verdict on viability."""
-    if (ranked := store.load("rank")) is None:
+    if (ranked := stored(store, Ranking)) is None or ranked.draws is None:
         raise InputError(f"{store.folder}: this run has no results yet; run `toposieve filter`")
-    samples = ranked["samples"]
-    values = samples["values"][(samples["choices"] == choices).all(axis=1)]
+    samples = ranked.draws
+    values = samples.values[(samples.choices == choices).all(axis=1)]
     if not len(values):
         raise InputError(f"{store.folder}: no fit of that submodel is stored; run `filter` too")
     _log.info("This run was not filtered, so the values are the best that ranking stored.")
@@ -137,7 +113,7 @@ def _in_the_limit(study: Study, infinite: set[str]) -> Callable[[Expr], Expr]:
     return in_the_limit
 
 
-def _warn_of_infinities(problem: Problem, infinite: set[str]) -> None:
+def _warn_of_infinities(problem: CompiledProblem, infinite: set[str]) -> None:
     periods = (period for each in problem.study.experiments for period in each.periods)
     names = symbols_in(*(value for period in periods for value in period.changes.values()))
     overrides = problem.files.measurement_table.filter(like="Parameters").to_numpy().flat

@@ -1,44 +1,27 @@
 """`filter`: which submodels can fit the data."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from toposieve.errors import InputError
+from toposieve.filtering.conclusion import conclude
 from toposieve.filtering.job import FilterJob
-from toposieve.filtering.record import filter_record
+from toposieve.filtering.result import Filtering
 from toposieve.filtering.sieve import Sieve
-from toposieve.filtering.topofilter.options import TopoFilterOptions
+from toposieve.filtering.topofilter.options import Enumeration, TopoFilterOptions
 from toposieve.fitting.viability import Threshold
+from toposieve.runs.execution import Execution
+from toposieve.sampling.samplers import SamplerName
 from toposieve.scoring.custom_scores import Score, Times
-from toposieve.scoring.problem import Problem
-from toposieve.scoring.running import run_of, workers_for
-from toposieve.screening.record import rejected_submodels
-
-
-@dataclass(frozen=True, repr=False)
-class Filtering:
-    """`viable` and `submodels` are the result files; `counts` is in submodels, by status."""
-
-    viable: pd.DataFrame
-    submodels: pd.DataFrame
-    counts: dict[str, int]
-    minimal: list[list[str]]
-    needed: list[str]
-    excluded: list[str]
-    either: list[list[str]]
-    complete: bool
-    summary: str
-
-    def __repr__(self) -> str:
-        return self.summary
+from toposieve.scoring.problem import CompiledProblem
+from toposieve.scoring.running import run_of
+from toposieve.screening.result import rejected_submodels
 
 
 def filter_problem(
-    problem: Problem,
+    problem: CompiledProblem,
     out: Path | str | None = None,
     *,
     method: str = "map",
@@ -48,17 +31,41 @@ def filter_problem(
     times: Times = None,
     effort: float = 1.0,
     skip_rejected: bool = False,
+    rank: int | None = None,
+    enumeration: Enumeration | None = None,
+    backtrack: bool | None = None,
+    recursive: bool | None = None,
+    refit: bool | None = None,
+    sampler: SamplerName | None = None,
+    evaluations: int | None = None,
+    min_samples: int | None = None,
+    max_samples: int | None = None,
+    repeats: int | None = None,
+    save_samples: bool | None = None,
     seed: int = 0,
     workers: int | None = None,
     time_limit: float | None = None,
     scheduler: Any = None,
     device: str = "cpu",
-    **topofilter: Any,
 ) -> Filtering:
     """Find the viable submodels, and with `out`, store them there.
 
-    `method` is "map", or "topofilter", whose options are the further keywords.
+    Viable means that χ² can get below its `quantile`, unless `threshold` is given: a limit on the
+    negative log-likelihood, "chi2=NUMBER" or "2sd". A `score` of time courses at `times`, as a
+    function or "file.py:function", takes the place of the data.
+
+    `method` "map" decides every submodel, and `effort` scales how often it retries failures.
+    "topofilter" is the published method, and the keywords from `rank` to `save_samples` are its
+    options. `skip_rejected` leaves out what `screen` rejected in the same run.
+
+    The same `seed` gives the same result, on any number of `workers` (by default all cores).
+    After `time_limit` seconds it gives what is known, and the same call carries on. `scheduler`
+    is the address or client of a Dask cluster, and `device` is "cpu" or "cuda".
     """
+    given = locals()
+    execution = Execution(workers, time_limit, scheduler, device)
+    names = (each.name for each in fields(TopoFilterOptions))
+    topofilter = {name: given[name] for name in names if given[name] is not None}
     options = _topofilter_options(method, topofilter, out)
     if not 0 < effort < math.inf:
         raise InputError("the effort must be a positive number")
@@ -72,18 +79,12 @@ def filter_problem(
         **(asdict(options) if options else {"effort": float(effort)}),
         "skip_rejected": skip_rejected,
     }
-    with (
-        workers_for(sieve.build, workers, scheduler, device) as crew,
-        run_of(problem, out, time_limit) as run,
-    ):
+    with run_of(problem, out, execution, sieve.build) as run:
         if skip_rejected:
             sieve.rejected = rejected_submodels(run.store, sieve.study.network, sieve.space)
-        job = FilterJob(sieve, run, crew, settings, seed)
+        job = FilterJob(sieve, run, settings, seed)
         findings = job.topofilter(options) if options else job.map(effort)
-        record, tables = filter_record(problem, sieve, findings, job)
-        run.publish("filter", settings, record, tables)
-    shown: dict[str, Any] = record | tables | {"summary": "\n\n".join(record["summary"])}
-    return Filtering(**{field.name: shown[field.name] for field in fields(Filtering)})
+        return run.publish(conclude(problem, sieve, findings, job))
 
 
 def _topofilter_options(

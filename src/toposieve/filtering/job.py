@@ -1,8 +1,6 @@
 """The searches of one filter, in turn."""
 
 import logging
-import math
-import time
 
 import numpy as np
 
@@ -15,9 +13,9 @@ from toposieve.filtering.topofilter.sample_files import SampleFiles
 from toposieve.filtering.topofilter.search import TopoFilter
 from toposieve.fitting.findings import Findings, by_class
 from toposieve.fitting.multistart import Multistart
-from toposieve.runs.run import Run, digest
+from toposieve.runs.encoding import digest
+from toposieve.runs.run import Run
 from toposieve.runs.search import Search
-from toposieve.runs.workers import Workers
 
 DEFAULT_SECONDS = 120  # for a space too large to list
 _CUT_SHORT = "The time limit cut the search short; the same command carries on from here."
@@ -26,15 +24,14 @@ _CUT_SHORT = "The time limit cut the search short; the same command carries on f
 class FilterJob:
     """`notes` gathers what the summary has to add about the search."""
 
-    def __init__(self, sieve: Sieve, run: Run, crew: Workers, settings: dict, seed: int) -> None:
-        self._sieve, self._run, self._crew, self._seed = sieve, run, crew, seed
+    def __init__(self, sieve: Sieve, run: Run, settings: dict, seed: int) -> None:
+        self._sieve, self._run, self.settings, self._seed = sieve, run, settings, seed
         self._key = [settings, sieve.rejected]
         self.is_finished, self.notes = True, list[str]()
 
     def map(self, effort: float) -> Findings:
         sieve, run = self._sieve, self._run
-        if sieve.classes is None and run.deadline == math.inf:
-            run.deadline = time.monotonic() + DEFAULT_SECONDS
+        if sieve.classes is None and run.limit_by_default(DEFAULT_SECONDS):
             logging.getLogger("toposieve").info(
                 "The space is too large to list, so minimal submodels are sought for up to %d s; "
                 "--time-limit changes that.",
@@ -73,7 +70,7 @@ class FilterJob:
         return findings
 
     def _minimal(self, survey: Survey, effort: float) -> Findings:
-        search = MinimalSearch(survey, self._sieve.equivalence, effort, self._run.deadline)
+        search = MinimalSearch(survey, self._sieve.equivalence, effort)
         self._drive("minimal", search)
         note = "The space is too large to list, so only paths to minimal submodels were tried."
         if search.is_exhausted:
@@ -92,6 +89,6 @@ class FilterJob:
         return opening.state.fits
 
     def _drive(self, name: str, search: Search) -> None:
-        if self.is_finished and not self._run.drive(name, search, self._key, self._crew):
+        if self.is_finished and not self._run.drive(name, search, self._key):
             self.is_finished = False
             self.notes.append(_CUT_SHORT)

@@ -15,7 +15,7 @@ from toposieve.problem.expression import ONE, add, symbol
 from toposieve.problem.space import ON, Choices
 from toposieve.problem.study import Measurement, Study
 from toposieve.scoring.custom_scores import Score, Times, custom_score
-from toposieve.scoring.problem import Problem
+from toposieve.scoring.problem import CompiledProblem
 from toposieve.scoring.running import Builder, space_of
 from toposieve.structure.counting import distinct_rows
 from toposieve.structure.equivalence import Equivalence
@@ -29,7 +29,7 @@ _WORK_PER_TASK, _BATCH_RANGE = 700_000, (4, 128)
 class Sieve:
     def __init__(
         self,
-        problem: Problem,
+        problem: CompiledProblem,
         quantile: float,
         threshold: Threshold,
         score: Score | None,

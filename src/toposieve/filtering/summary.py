@@ -1,11 +1,11 @@
 """What a filter found, as tables and in words."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from toposieve.filtering.result import Filtering
 from toposieve.filtering.verdicts import NO_FIT, NOT_TRIED, VIABLE, Verdicts
 from toposieve.fitting.viability import Rule
 from toposieve.problem.evaluator import Floats
@@ -19,8 +19,8 @@ _LOOSE = 0.3  # χ² per data point below which the error bars look too wide
 
 def tables(
     verdicts: Verdicts, study: Study, space: ModelSpace, rule: Rule, scores: Mapping[str, Floats]
-) -> dict[str, pd.DataFrame]:
-    """`scores` holds the columns `nllh` and `chi2`, or for a custom score, `score`."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Viable and all. `scores` holds the columns `nllh` and `chi2`, or else `score`."""
     found = verdicts.findings
     names = {
         "kept": [";".join(space.labels(row)) for row in found.choices.tolist()],
@@ -45,7 +45,7 @@ def tables(
         if each.estimated or each.id in switchable
     }
     viable = pd.concat([pd.DataFrame(names | best), pd.DataFrame(witness)], axis=1)[verdicts.viable]
-    return {"viable": viable.reset_index(drop=True), "submodels": pd.DataFrame(submodels)}
+    return viable.reset_index(drop=True), pd.DataFrame(submodels)
 
 
 def _reasons(verdicts: Verdicts, rule: Rule) -> Iterator[str]:
@@ -72,21 +72,20 @@ def _reasons(verdicts: Verdicts, rule: Rule) -> Iterator[str]:
             )
 
 
-def summary(record: Mapping[str, Any], notes: Sequence[str]) -> list[str]:
-    """Paragraphs, from the record that a filter stores."""
-    counts, table = record["counts"], record["submodels"]
+def summary(result: Filtering, notes: Sequence[str]) -> list[str]:
+    counts, table = result.counts, result.submodels
     others = [f"{n:,} {status}" for status, n in counts.items() if n and status != VIABLE]
-    total, found = sum(counts.values()), "" if record["complete"] else " found"
+    total, found = sum(counts.values()), "" if result.complete else " found"
     viable = f"{counts[VIABLE]:,} {'is' if counts[VIABLE] == 1 else 'are'} viable"
     lines = [
-        f"A submodel is viable if some parameter values give {record['rule']}.",
+        f"A submodel is viable if some parameter values give {result.rule}.",
         f"Of {total:,} submodels, {viable}" + (f"; {joined(others)}." if others else "."),
     ]
     if len(table) < total - counts[NOT_TRIED]:
         grouped = f" The tables group them into {len(table):,} classes that behave alike."
         lines[-1] += grouped if len(table) > 1 else " They behave alike, and share one row."
-    if record["minimal"]:
-        lines += [_minimal(record["minimal"], found), *_hypotheses(record, found)]
+    if result.minimal:
+        lines += [_minimal(result.minimal, found), *_hypotheses(result, found)]
     if failed := int(table["failed_solves"].sum()):
         lines.append(
             f"{failed:,} of {int(table['evaluations'].sum()):,} solves failed; submodels.tsv "
@@ -112,18 +111,18 @@ def _minimal(minimal: list[list[str]], found: str) -> str:
     )
 
 
-def _hypotheses(record: Mapping[str, Any], found: str) -> Iterator[str]:
-    if record["needed"]:
-        yield f"Needed: every viable submodel{found} keeps {joined(record['needed'])}."
+def _hypotheses(result: Filtering, found: str) -> Iterator[str]:
+    if result.needed:
+        yield f"Needed: every viable submodel{found} keeps {joined(result.needed)}."
     else:
         yield f"No hypothesis is kept by every viable submodel{found}."
-    if record["either"]:
-        groups = "".join(f"\n  {joined(group, 'or')}" for group in record["either"])
+    if result.either:
+        groups = "".join(f"\n  {joined(group, 'or')}" for group in result.either)
         yield f"Interchangeable: every viable submodel{found} keeps{groups}"
-    if record["excluded"]:
-        yield f"Excluded: no viable submodel{found} keeps {joined(record['excluded'], 'or')}."
-    if record["invisible"] and record["complete"]:
-        unseen = joined(record["invisible"])
+    if result.excluded:
+        yield f"Excluded: no viable submodel{found} keeps {joined(result.excluded, 'or')}."
+    if result.invisible and result.complete:
+        unseen = joined(result.invisible)
         yield f"These data say nothing about {unseen}, which no measurement sees."
 
 
@@ -145,14 +144,14 @@ def no_fit_note(study: Study, rule: Rule, best: float, residuals: Floats | None)
     )
 
 
-def loose_data_note(record: Mapping[str, Any], points: int) -> list[str]:
+def loose_data_note(result: Filtering, points: int) -> list[str]:
     """For error bars so wide that the fit says little."""
-    chi2, table = record["viable"].get("chi2"), record["submodels"]
+    chi2, table = result.viable.get("chi2"), result.submodels
     if chi2 is None or chi2.empty:
         return []
     all_fit = (table["status"] == VIABLE).all() and len(table) > 1
     if not all_fit and not (
-        points >= 10 and record["minimal"] == [[]] and chi2.iloc[0] < _LOOSE * points
+        points >= 10 and result.minimal == [[]] and chi2.iloc[0] < _LOOSE * points
     ):
         return []
     cause = "every submodel tried is viable" if all_fit else "even the core model fits too well"

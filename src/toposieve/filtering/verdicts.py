@@ -1,6 +1,7 @@
 """The status of each class that a filter considered, and what follows for the hypotheses."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,17 +61,27 @@ def counts_of(verdicts: Verdicts, equivalence: Equivalence) -> dict[str, int]:
     return counts | {NOT_TRIED: max(equivalence.members.size - sum(counts.values()), 0)}
 
 
-def conclusions_of(verdicts: Verdicts, space: ModelSpace, is_complete: bool) -> dict[str, list]:
+class Conclusions(NamedTuple):
+    """See `Filtering`."""
+
+    minimal: list[list[str]]
+    needed: list[str]
+    excluded: list[str]
+    invisible: list[str]
+    either: list[list[str]]
+
+
+def conclusions_of(verdicts: Verdicts, space: ModelSpace, is_complete: bool) -> Conclusions:
     viable, ids = verdicts.findings.choices[verdicts.viable], np.array(space.ids)
     minimal = viable[minimal_rows(viable)]
     ever_kept = (verdicts.findings.choices != OFF).any(axis=0)
     any_viable = len(viable) > 0
     # Among a few of many minimal submodels, any number of groups cover them all by chance.
     groups = alternatives(minimal != OFF) if is_complete else []
-    return {
-        "minimal": [space.labels(row) for row in minimal],
-        "needed": ids[(viable != OFF).all(axis=0) & any_viable].tolist(),
-        "excluded": ids[(viable == OFF).all(axis=0) & ever_kept & any_viable].tolist(),
-        "invisible": ids[verdicts.irrelevant.all(axis=0) & (len(verdicts.status) > 0)].tolist(),
-        "either": [ids[list(group)].tolist() for group in groups],
-    }
+    return Conclusions(
+        minimal=[space.labels(row) for row in minimal],
+        needed=ids[(viable != OFF).all(axis=0) & any_viable].tolist(),
+        excluded=ids[(viable == OFF).all(axis=0) & ever_kept & any_viable].tolist(),
+        invisible=ids[verdicts.irrelevant.all(axis=0) & (len(verdicts.status) > 0)].tolist(),
+        either=[ids[list(group)].tolist() for group in groups],
+    )

@@ -11,17 +11,19 @@ import pandas as pd
 from toposieve.engine.custom import compile_custom
 from toposieve.engine.solver import Processor
 from toposieve.errors import Faults, InputError
+from toposieve.filtering.result import Filtering, ViableVolumes
 from toposieve.filtering.volume_search import COLUMNS, Volumes
 from toposieve.fitting.projection import Projection
 from toposieve.problem.evaluator import WITNESS_RTOL
 from toposieve.problem.space import OFF
-from toposieve.runs.run import open_run
+from toposieve.runs.execution import Execution
+from toposieve.runs.results import stored
 from toposieve.runs.store import Store
 from toposieve.sampling.samplers import SAMPLERS, SamplerName
 from toposieve.sampling.volume import FEWEST_EVALUATIONS
 from toposieve.scoring.custom_scores import Score, custom_score
-from toposieve.scoring.problem import Problem
-from toposieve.scoring.running import Builder, space_of, stored_problem, workers_for
+from toposieve.scoring.problem import CompiledProblem
+from toposieve.scoring.running import Builder, on_device, space_of, stored_problem
 
 _log = logging.getLogger("toposieve")
 _MOST_EVALUATIONS = 100_000_000
@@ -45,29 +47,32 @@ def volume(
 
     `low` and `high` bound it with 95% confidence. A run made with a custom score needs that
     `score` again. The table is also written to volumes.tsv in the run's folder.
+    `evaluations` is the budget of the `sampler` for each submodel.
+
+    The same `seed` gives the same result, on any number of `workers` (by default all cores).
+    After `time_limit` seconds it gives what is known, and the same call carries on. `scheduler`
+    is the address or client of a Dask cluster, and `device` is "cpu" or "cuda".
     """
+    execution = Execution(workers, time_limit, scheduler, device)
     _check(sampler, evaluations, most)
     with Store(Path(run)) as store, stored_problem(store) as problem:
-        if (record := store.load("filter")) is None:
+        if (filtering := stored(store, Filtering)) is None:
             raise InputError(f"{run}: this run has no viable submodels yet; run `filter` first")
-    witnesses, limit = record["witnesses"], record["limit"]
-    if not len(witnesses["cost"]):
+    witnesses, limit = filtering.witnesses, filtering.limit
+    if not len(witnesses):
         raise InputError(f"{run}: no submodel is viable, so there is nothing to measure")
-    build, identity = _builder(problem, record, score)
-    rows = np.lexsort((witnesses["cost"], (witnesses["choices"] != OFF).sum(axis=1)))[:most]
-    choices, values = witnesses["choices"][rows], witnesses["values"][rows]
+    build, identity = _builder(problem, filtering, score)
+    rows = np.lexsort((witnesses.cost, (witnesses.choices != OFF).sum(axis=1)))[:most]
+    choices, values = witnesses.choices[rows], witnesses.values[rows]
     projection = Projection(problem.study, space_of(problem))
     search = Volumes(projection, choices, values, limit, sampler, evaluations, seed)
     settings = {"sampler": sampler, "evaluations": evaluations, "most": most, "seed": seed}
-    with (
-        open_run(run, time_limit) as opened,
-        workers_for(build, workers, scheduler, device) as crew,
-    ):
-        opened.drive("volume", search, (settings, identity, limit, choices, values), crew)
+    with execution.open(run, on_device(build)) as opened:
+        opened.drive("volume", search, (settings, identity, limit, choices, values))
         measured = pd.DataFrame(search.state.measured, columns=COLUMNS)
-        table = _table(record["viable"].iloc[rows[: len(measured)]], measured)
-        opened.publish("volume", settings, {}, {"volumes": table})
-    _remark(table, len(rows), len(witnesses["cost"]))
+        table = _table(filtering.viable.iloc[rows[: len(measured)]], measured)
+        opened.publish(ViableVolumes(volumes=table, settings=settings))
+    _remark(table, len(rows), len(witnesses))
     return table
 
 
@@ -84,22 +89,25 @@ def _check(sampler: str, evaluations: int | None, most: int) -> None:
     faults.raise_any()
 
 
-def _builder(problem: Problem, record: dict[str, Any], score: Score | None) -> tuple[Builder, Any]:
+def _builder(
+    problem: CompiledProblem, filtering: Filtering, score: Score | None
+) -> tuple[Builder, Any]:
     """The evaluator that the run was filtered with. A run never brings code of its own."""
-    used = record["settings"].get("score")
+    used = filtering.custom_score
     if used is None:
         if score is not None:
             raise InputError("this run was filtered by its data, not by a custom score")
-        return problem.builder(record["misfit_only"]), None
+        return problem.builder(filtering.misfit_only), None
+    (name, times), witnesses = used, filtering.witnesses
     if score is None:
-        raise InputError(f"this run was filtered by a custom score: add --score {used['name']}")
-    custom = custom_score(score, used["times"], problem.study)
+        raise InputError(f"this run was filtered by a custom score: add --score {name}")
+    custom = custom_score(score, times, problem.study)
     build = partial(compile_custom, problem.study, score=custom)
-    values, cost = (record["witnesses"][name][:_WITNESSES_CHECKED] for name in ("values", "cost"))
+    values, cost = (each[:_WITNESSES_CHECKED] for each in (witnesses.values, witnesses.cost))
     again = build(Processor())(values, rtol=WITNESS_RTOL).cost
-    if not np.allclose(again, cost, rtol=1e-3, atol=1e-6 * abs(record["limit"])):
+    if not np.allclose(again, cost, rtol=1e-3, atol=1e-6 * abs(filtering.limit)):
         raise InputError(
-            f"{custom.name} does not score this run's witnesses as {used['name']} did; "
+            f"{custom.name} does not score this run's witnesses as {name} did; "
             "filter again with it first"
         )
     return build, custom.identity

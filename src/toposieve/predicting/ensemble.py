@@ -7,8 +7,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from toposieve.filtering.result import Filtering
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import Choices
+from toposieve.ranking.result import Ranking
+from toposieve.runs.encoding import digest
+
+# Stored suggestions carry a fingerprint that hashed this heading, so it never changes.
+_HEADING = {"@": "record", "module": "toposieve.submodels.ensemble", "name": "Ensemble"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,11 @@ class Ensemble:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def fingerprint(self) -> str:
+        parts = {"values": self.values, "choices": self.choices, "weights": self.weights}
+        return digest({**_HEADING, "fields": {**parts, "kind": self.kind}})
+
     def only(self, rows: Mask | NDArray[np.intp]) -> "Ensemble":
         weights = self.weights[rows] / self.weights[rows].sum()
         return replace(self, values=self.values[rows], choices=self.choices[rows], weights=weights)
@@ -34,6 +45,17 @@ class Ensemble:
         order = rng.permutation(len(self))
         rows, counts = np.unique(order[evenly(self.weights[order], most)], return_counts=True)
         return replace(self.only(rows), weights=counts / most)
+
+
+def best_ensemble(filtering: Filtering | None, ranking: Ranking | None) -> Ensemble | None:
+    """The best that a run's results offer: the ranking's samples, or else the witnesses."""
+    if ranking and (draws := ranking.draws) and len(draws.weights):
+        sampled = "log_evidence" in ranking.ranking
+        arrays = draws.values, draws.choices, draws.weights
+        return Ensemble(*arrays, "posterior samples" if sampled else "best fits")
+    if filtering and (count := len(witnesses := filtering.witnesses)):
+        return Ensemble(witnesses.values, witnesses.choices, np.full(count, 1 / count), "witnesses")
+    return None
 
 
 def evenly(weights: Floats, count: int) -> NDArray[np.intp]:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from toposieve.engine.evaluator import compile_study
+from toposieve.engine.solver import device_named
 from toposieve.errors import InputError
 from toposieve.predicting.ensemble import Ensemble
 from toposieve.problem.evaluator import Floats, Status
 from toposieve.problem.expression import ONE, Expr, apply, where
 from toposieve.problem.study import Measurement, Study
+from toposieve.runs.execution import Execution
 from toposieve.runs.threads import in_chunks
 
 _UNDEFINED = 1e100  # stands in for NaN, which would fail the whole solve
@@ -25,20 +27,8 @@ class Predictions:
     failed: int
 
 
-def stored_ensemble(filtered: dict | None, ranked: dict | None) -> Ensemble | None:
-    """The best that a run's records offer: the ranking's samples, or else the witnesses."""
-    if ranked and len((samples := ranked["samples"])["weights"]):
-        sampled = "log_evidence" in ranked["ranking"]
-        arrays = samples["values"], samples["choices"], samples["weights"]
-        return Ensemble(*arrays, "posterior samples" if sampled else "best fits")
-    if filtered and (count := len((witnesses := filtered["witnesses"])["values"])):
-        weights = np.full(count, 1 / count)
-        return Ensemble(witnesses["values"], witnesses["choices"], weights, "witnesses")
-    return None
-
-
 def predict(
-    study: Study, points: Sequence[Measurement], ensemble: Ensemble, workers: int | None
+    study: Study, points: Sequence[Measurement], ensemble: Ensemble, execution: Execution
 ) -> Predictions:
     # Each formula is read as a plain signal, so that predicting 0 on a log scale is no failure.
     columns: dict[tuple[str, float, Expr], int] = {}
@@ -53,11 +43,12 @@ def predict(
         Measurement(name, "", time, 0.0, where(apply("abs", f) < _UNDEFINED, f, _UNDEFINED), ONE)
         for name, time, f in columns
     )
-    evaluator = compile_study(replace(study, measurements=plain))
+    evaluator = compile_study(replace(study, measurements=plain), device_named(execution.device))
     chunks = in_chunks(
         lambda rows: evaluator(ensemble.values[rows], rtol=1e-5, details=True),
         len(ensemble),
-        workers,
+        execution.workers,
+        execution.device,
     )
     status = np.concatenate([each.status for each in chunks])
     solved = status == Status.OK

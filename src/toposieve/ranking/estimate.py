@@ -8,7 +8,8 @@ import numpy as np
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import Choices
 from toposieve.ranking.replicate import USEFUL_JUMPS, Replicate
-from toposieve.sampling.smc import bridge, pooled, shares
+from toposieve.sampling.bridge import bridge
+from toposieve.sampling.smc import pooled, shares
 from toposieve.structure.counting import distinct_rows
 
 FEW_REPLICATES = 3

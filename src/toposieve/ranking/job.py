@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from toposieve.errors import InputError
+from toposieve.filtering.result import Filtering
 from toposieve.fitting.findings import Findings
 from toposieve.fitting.multistart import Multistart
 from toposieve.fitting.projection import Projection
@@ -22,11 +23,11 @@ from toposieve.ranking.selection import SelectionSearch
 from toposieve.ranking.space_prior import SpacePrior, choices_of
 from toposieve.ranking.standing import Standing, by_criterion, by_evidence
 from toposieve.ranking.summary import Fit, Outcome
+from toposieve.runs.results import stored
 from toposieve.runs.run import Run
 from toposieve.runs.search import Search
-from toposieve.runs.workers import Workers
 from toposieve.sampling.priors import narrower, wider
-from toposieve.scoring.problem import Problem
+from toposieve.scoring.problem import CompiledProblem
 from toposieve.structure.noise import noise_of
 
 _WITNESSES = 16
@@ -37,9 +38,9 @@ class RankingJob:
     """Either method gives None if the time limit left no answer."""
 
     def __init__(
-        self, problem: Problem, prior: SpacePrior, run: Run, crew: Workers, effort: float, seed: int
+        self, problem: CompiledProblem, prior: SpacePrior, run: Run, effort: float, seed: int
     ) -> None:
-        self._problem, self._run, self._crew = problem, run, crew
+        self._problem, self._run = problem, run
         self._prior, self._effort, self._seed = prior, effort, seed
         self._known = _witnesses(problem, prior, run)
         self._is_finished = True
@@ -95,7 +96,7 @@ class RankingJob:
 
     def _drive(self, name: str, search: Search) -> bool:
         settings = (self._effort, self._seed, self._known.choices, self._known.values)
-        self._is_finished &= self._run.drive(f"rank/{name}", search, settings, self._crew)
+        self._is_finished &= self._run.drive(f"rank/{name}", search, settings)
         return self._is_finished
 
     def _outcome(self, by: str, projection: Projection, standing: Standing) -> Outcome:
@@ -111,12 +112,12 @@ class RankingJob:
         )
 
 
-def _witnesses(problem: Problem, prior: SpacePrior, run: Run) -> Findings:
+def _witnesses(problem: CompiledProblem, prior: SpacePrior, run: Run) -> Findings:
     """The filter's best, scored again, as it may have used another score."""
-    record = run.store.load("filter")
-    if not record or not len(record["witnesses"]["cost"]):
+    filtering = stored(run.store, Filtering)
+    if not filtering or not (witnesses := filtering.witnesses):
         return Findings.untried(prior.space.root[None][:0], len(problem.study.parameters))
-    choices, values, cost = (record["witnesses"][name] for name in ("choices", "values", "cost"))
+    choices, values, cost = witnesses.choices, witnesses.values, witnesses.cost
     best = np.argsort(cost, kind="stable")
     best = best[prior.allows(choices[best])][:_WITNESSES]
     unscored = np.zeros(len(best))
@@ -132,7 +133,7 @@ def _centre(projection: Projection, standing: Standing) -> Floats:
     return box.from_unit(np.quantile(unit, 0.5, axis=0, weights=weights, method="inverted_cdf"))
 
 
-def _leading_fit(problem: Problem, projection: Projection, standing: Standing) -> Fit:
+def _leading_fit(problem: CompiledProblem, projection: Projection, standing: Standing) -> Fit:
     study, samples, choices = problem.study, standing.samples, choices_of(standing.patterns[0])
     nearest = np.argsort((samples.choices != choices).sum(axis=1), kind="stable")[:4]
     repeated = np.tile(choices, (len(nearest), 1))

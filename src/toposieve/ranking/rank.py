@@ -1,6 +1,5 @@
 """How probable each submodel and each hypothesis is."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,36 +12,22 @@ from toposieve.ranking import summary as words
 from toposieve.ranking.criteria import NAMES, Criterion
 from toposieve.ranking.job import RankingJob
 from toposieve.ranking.joint import Joint
+from toposieve.ranking.result import Ranking
 from toposieve.ranking.space_prior import SpacePrior, choices_of
 from toposieve.ranking.summary import Outcome
+from toposieve.runs.execution import Execution
+from toposieve.runs.results import stored
 from toposieve.runs.run import Run
-from toposieve.scoring.problem import Problem
-from toposieve.scoring.running import run_of, space_of, workers_for
+from toposieve.scoring.problem import CompiledProblem
+from toposieve.scoring.running import run_of, space_of
 
 BEST_MODEL = "best_model.yaml"
 
 _MOST_EFFORT = 1000
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """`samples` has a row of parameter values for each posterior draw or leading fit.
-
-    The tables are empty if the time limit left no answer.
-    """
-
-    ranking: pd.DataFrame
-    support: pd.DataFrame
-    samples: pd.DataFrame
-    summary: str
-    complete: bool
-
-    def __repr__(self) -> str:
-        return self.summary
-
-
 def rank(
-    problem: Problem,
+    problem: CompiledProblem,
     out: Path | str | None = None,
     *,
     by: str | None = None,
@@ -58,14 +43,16 @@ def rank(
 
     `effort` scales the budget. `vary_bounds` repeats a ranking by evidence with narrower and
     wider bounds. The tables are also written to the folder `out`.
+
+    The same `seed` gives the same result, on any number of `workers` (by default all cores).
+    After `time_limit` seconds it gives what is known, and the same call carries on. `scheduler`
+    is the address or client of a Dask cluster, and `device` is "cpu" or "cuda".
     """
+    execution = Execution(workers, time_limit, scheduler, device)
     by, method = prepare(problem, by, effort)
     settings = {"by": by, "effort": effort, "seed": seed}
-    with (
-        run_of(problem, out, time_limit) as run,
-        workers_for(problem.builder(), workers, scheduler, device) as crew,
-    ):
-        job = RankingJob(problem, method.space_prior, run, crew, effort, seed)
+    with run_of(problem, out, execution, problem.builder()) as run:
+        job = RankingJob(problem, method.space_prior, run, effort, seed)
         if isinstance(method, Joint):
             outcome = job.by_evidence(method, vary_bounds)
         else:
@@ -73,7 +60,9 @@ def rank(
         return _publish(problem, run, settings, outcome) if outcome else _no_answer(run, by)
 
 
-def prepare(problem: Problem, by: str | None, effort: float = 1.0) -> tuple[str, Joint | Criterion]:
+def prepare(
+    problem: CompiledProblem, by: str | None, effort: float = 1.0
+) -> tuple[str, Joint | Criterion]:
     """What to rank by. Refuses a ranking that cannot be made, before any work is done."""
     by = (by or problem.files.criterion or "evidence").lower()
     if by not in (known := ["evidence", *NAMES]):
@@ -92,18 +81,21 @@ def check_effort(effort: float) -> None:
         raise InputError(f"the effort must be above 0 and at most {_MOST_EFFORT}, not {effort:g}")
 
 
-def _publish(problem: Problem, run: Run, settings: dict[str, Any], outcome: Outcome) -> Ranking:
-    tables = {"ranking": words.ranking_table(outcome), "support": words.support_table(outcome)}
-    samples, summary = outcome.standing.samples, words.summary(outcome)
-    results = {"samples": vars(samples), "summary": summary, "complete": outcome.is_finished}
-    run.publish("rank", settings, results, tables)
+def _publish(
+    problem: CompiledProblem, run: Run, settings: dict[str, Any], outcome: Outcome
+) -> Ranking:
+    ranking = Ranking(
+        ranking=words.ranking_table(outcome),
+        support=words.support_table(outcome),
+        complete=outcome.is_finished,
+        draws=outcome.standing.samples.named(problem.study, outcome.space),
+        paragraphs=words.summary(outcome),
+        settings=settings,
+    )
+    ranking = run.publish(ranking)
     if run.store.folder and problem.files.selection:
         _write_best(problem.files.selection, outcome, run.store.folder / BEST_MODEL)
-    kept = pd.Index([";".join(outcome.space.labels(row)) for row in samples.choices], name="kept")
-    draws = pd.DataFrame(samples.values, kept, problem.study.parameter_ids)
-    draws.insert(0, "weight", samples.weights, allow_duplicates=True)
-    text = "\n\n".join(summary)
-    return Ranking(tables["ranking"], tables["support"], draws, text, outcome.is_finished)
+    return ranking
 
 
 def _write_best(selection: Selection, outcome: Outcome, path: Path) -> None:
@@ -124,9 +116,11 @@ def _no_answer(run: Run, by: str) -> Ranking:
         "support": pd.DataFrame(columns=["hypothesisId", "probability", "error"]),
     }
     text = "The time limit came before there was any ranking; the same command carries on."
-    if run.store.load("rank"):
+    if stored(run.store, Ranking):
         text += " The run still holds its earlier ranking."
     elif run.store.folder:
         for name, table in tables.items():
             write_table(table, run.store.folder / f"{name}.tsv")
-    return Ranking(tables["ranking"], tables["support"], pd.DataFrame(), text, complete=False)
+    return Ranking(
+        ranking=tables["ranking"], support=tables["support"], complete=False, paragraphs=[text]
+    )

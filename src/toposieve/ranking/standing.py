@@ -8,21 +8,13 @@ from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import OFF, Choices
 from toposieve.ranking.estimate import estimate, mean_and_error, sample_weights
 from toposieve.ranking.posterior import PosteriorSearch
+from toposieve.ranking.result import Draws
 from toposieve.ranking.selection import SelectionSearch
 from toposieve.ranking.space_prior import choices_of
 from toposieve.sampling.smc import shares
 
 _WEIGHED_EXACTLY = 512  # the leading classes, for which the walkers' counts are not needed
 _MOST_SAMPLES = 1024
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Parameter vectors, off values included, whose weights sum to 1."""
-
-    values: Floats
-    choices: Choices
-    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -35,7 +27,7 @@ class Standing:
     probability: Floats
     support: Floats
     support_error: Floats
-    samples: Samples
+    samples: Draws
     best_seen: float  # the lowest nllh
     evaluations: int
     failed_solves: int
@@ -58,7 +50,7 @@ def by_evidence(search: PosteriorSearch) -> Standing | None:
         found.probability,
         found.support,
         found.support_error,
-        Samples(values, choices_of(patterns), np.repeat(sample_weights(replicates) / size, size)),
+        Draws(values, choices_of(patterns), np.repeat(sample_weights(replicates) / size, size)),
         min(each.best_cost for each in replicates),
         search.state.evaluations,
         search.state.failed_solves,
@@ -75,7 +67,7 @@ def by_criterion(search: SelectionSearch) -> Standing | None:
         return None
     weights = shares(log_weights)
     heaviest = np.argsort(-weights, kind="stable")[: min(_MOST_SAMPLES, np.count_nonzero(weights))]
-    samples = Samples(fits.values[heaviest], fits.choices[heaviest], shares(log_weights[heaviest]))
+    samples = Draws(fits.values[heaviest], fits.choices[heaviest], shares(log_weights[heaviest]))
     free = search.criterion.projection.free(fits.choices[order]).sum(axis=1)
     return Standing(
         patterns[order],

@@ -12,9 +12,9 @@ from toposieve.problem.space import Choices, ModelSpace
 from toposieve.problem.study import Parameter
 from toposieve.ranking.criteria import NAMES
 from toposieve.ranking.estimate import FEW_REPLICATES
+from toposieve.ranking.result import LIKELY, UNLIKELY
 from toposieve.ranking.space_prior import IRRELEVANT, choices_of
 from toposieve.ranking.standing import Standing
-from toposieve.report.headline import LIKELY, UNLIKELY
 
 SMALL_ERROR = 0.05  # in a probability
 _MOST_NAMED = 12

@@ -17,7 +17,7 @@ _REPLICATES = 8
 
 
 @dataclass
-class State:
+class MassState:
     logs: list[float] = field(default_factory=list)  # an independent estimate each
 
 
@@ -28,7 +28,7 @@ class ViableMass:
         self, joint: Joint, choices: Choices, points: Floats, limit: float, seed: int
     ) -> None:
         self._task, self._seed = partial(_log_mass, joint, choices, points, limit), seed
-        self.state = State()
+        self.state = MassState()
 
     def propose(self) -> Sequence[Task]:
         streams = [random_stream(self._seed, 520, each) for each in range(_REPLICATES)]

@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
+from toposieve.filtering.result import Filtering
 from toposieve.predicting.ensemble import Ensemble
 from toposieve.problem.space import OFF, ModelSpace
 from toposieve.problem.study import Study
+from toposieve.ranking.result import Ranking
 from toposieve.report.figures.data import Panel
+from toposieve.runs.results import Result
+from toposieve.screening.result import Screening
 
 
 @dataclass
 class Contents:
     name: str
-    stages: dict[str, dict[str, Any]]  # the records of screen, filter and rank
+    screening: Screening | None
+    filtering: Filtering | None
+    ranking: Ranking | None
     input_hashes: dict[str, str]
     seed: int
     study: Study | None = None
@@ -25,11 +30,16 @@ class Contents:
     suggestions: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)  # on what is left out
 
+    @property
+    def stages(self) -> dict[str, Result]:
+        """Those that the run holds, by their command."""
+        return {each.tag: each for each in (self.screening, self.filtering, self.ranking) if each}
+
     @cached_property
     def support(self) -> pd.DataFrame | None:
         """The ranking's; without one, the share of the viable classes that keep each hypothesis."""
-        if "rank" in self.stages:
-            return self.stages["rank"]["support"]
+        if self.ranking:
+            return self.ranking.support
         if self.ensemble is None or self.space is None:
             return None
         shares = (self.ensemble.choices != OFF).mean(axis=0)

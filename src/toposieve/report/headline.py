@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from toposieve.ranking.result import LIKELY, UNLIKELY
 from toposieve.report.contents import Contents
 from toposieve.sentences import joined
 
-LIKELY, UNLIKELY = 0.9, 0.1
 VERDICTS = ("Supported", "Open", "Unlikely")
 _MOST_NAMED = 3
 
@@ -16,10 +16,10 @@ def groups(contents: Contents) -> dict[str, list[tuple[str, float]]]:
         return {}
     ordered = contents.support.sort_values("probability", ascending=False, kind="stable")
     pairs = list(zip(ordered["hypothesisId"], ordered["probability"], strict=True))
-    if "rank" in contents.stages:
+    if contents.ranking:
         titles, high, low = VERDICTS, LIKELY, UNLIKELY
     else:
-        tail = "" if contents.stages["filter"]["complete"] else " so far"
+        tail = "" if contents.filtering and contents.filtering.complete else " so far"
         titles, high, low = (f"Needed{tail}", "Optional", f"Excluded{tail}"), 1, 0
     return {
         titles[0]: [pair for pair in pairs if pair[1] >= high],
@@ -29,14 +29,16 @@ def groups(contents: Contents) -> dict[str, list[tuple[str, float]]]:
 
 
 def headline(contents: Contents) -> str:
-    stages = contents.stages
-    if "filter" in stages and stages["filter"]["viable"].empty:
-        if not stages["filter"]["counts"].get("not tried"):
+    filtering, ranking = contents.filtering, contents.ranking
+    if filtering and filtering.viable.empty:
+        if not filtering.counts.get("not tried"):
             return "No submodel was found that fits."
-        if "rank" not in stages:
+        if not ranking:
             return "So far, no submodel was found that fits."
     if contents.support is None:
-        verdicts = stages["screen"]["verdicts"]
+        if not contents.screening:
+            return "So far, no submodel was found that fits."
+        verdicts = contents.screening.verdicts
         rejected = verdicts.loc[verdicts["verdict"] == "rejected", "model"].tolist()
         return f"The steady states reject {_some(rejected, len(verdicts), 'model', 'models')}."
     favoured, undecided, against = (
@@ -44,12 +46,12 @@ def headline(contents: Contents) -> str:
     )
     total = len(contents.support)
     named = _some(favoured, total, "hypothesis", "hypotheses")
-    if "rank" not in stages:
-        found = "" if stages["filter"]["complete"] else " found so far"
+    if not ranking:
+        found = "" if filtering and filtering.complete else " found so far"
         if not favoured:
             return f"No single hypothesis is needed by every viable submodel{found}."
         return f"Every viable submodel{found} needs {named}."
-    opening = "The data" if stages["rank"]["complete"] else "So far, the data"
+    opening = "The data" if ranking.complete else "So far, the data"
     if len(undecided) == total:
         return f"{opening} leave {_some(undecided, total, 'hypothesis', 'hypotheses')} open."
     rest = [

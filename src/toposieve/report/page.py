@@ -26,7 +26,7 @@ def render(contents: Contents) -> str:
     )
     environment.filters |= {"cell": _cell, "colour": support_colour}
     stages = contents.stages
-    ranking = stages["rank"]["ranking"] if "rank" in stages else pd.DataFrame()
+    ranking = contents.ranking.ranking if contents.ranking else pd.DataFrame()
     criterion = next((name for name in _CRITERIA if name in ranking), "")
     return environment.get_template("page.html").render(
         contents=contents,
@@ -35,10 +35,10 @@ def render(contents: Contents) -> str:
         criterion=_CRITERIA.get(criterion, ""),
         headline=headline(contents),
         groups=groups(contents),
-        summaries={name: _paragraphs(record["summary"]) for name, record in stages.items()},
+        summaries={name: _paragraphs(result.paragraphs) for name, result in stages.items()},
         panels=[each.drawn() for each in contents.panels],
         suggestions=_head(contents.suggestions, _MOST_SUGGESTIONS),
-        verdicts=_head(stages.get("screen", {}).get("verdicts"), _MOST_VERDICTS),
+        verdicts=_head(contents.screening.verdicts if contents.screening else None, _MOST_VERDICTS),
         support=_support(contents),
         network=_network(contents),
         top=_top(contents, ranking, criterion),
@@ -86,10 +86,10 @@ def _top(contents: Contents, ranking: pd.DataFrame, criterion: str) -> dict[str,
 
 
 def _minimal(contents: Contents) -> dict[str, Any] | None:
-    filtered = contents.stages.get("filter", {})
-    if not (minimal := filtered.get("minimal")):
+    filtered = contents.filtering
+    if not filtered or not (minimal := filtered.minimal):
         return None
-    viable = filtered["viable"]
+    viable = filtered.viable
     table = viable[viable["kept"].isin([";".join(each) for each in minimal])]
     table = table.assign(size=[len(_names(each)) for each in table["kept"]])
     score = next(name for name in ("nllh", "score", "size") if name in table)

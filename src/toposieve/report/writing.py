@@ -8,19 +8,23 @@ from pathlib import Path
 import numpy as np
 
 from toposieve.errors import InputError
-from toposieve.predicting.ensemble import Ensemble, quantiles
-from toposieve.predicting.predictions import predict, stored_ensemble
+from toposieve.filtering.result import Filtering
+from toposieve.predicting.ensemble import Ensemble, best_ensemble, quantiles
+from toposieve.predicting.predictions import predict
 from toposieve.problem.study import Study
+from toposieve.ranking.result import Ranking
 from toposieve.report.contents import Contents
 from toposieve.report.figures import data
 from toposieve.report.page import render
-from toposieve.runs.run import digest
+from toposieve.runs.execution import Execution
+from toposieve.runs.results import stored
 from toposieve.runs.store import Store
-from toposieve.scoring.problem import Problem
+from toposieve.scoring.problem import CompiledProblem
 from toposieve.scoring.running import stored_problem
+from toposieve.screening.result import Screening
+from toposieve.suggesting.result import Advice
 from toposieve.suggesting.suggest import suggestions
 
-_STAGES = ("screen", "filter", "rank")
 _MOST_MEMBERS, _MOST_PANELS = 400, 60
 
 
@@ -28,51 +32,49 @@ def write_report(run: Path | str, *, seed: int = 0, workers: int | None = 1) -> 
     """Write `report.html` in the run's folder, and return its path."""
     run = Path(run)
     with Store(run) as store:
-        stages = {name: record for name in _STAGES if (record := store.load(name)) is not None}
-        if not stages:
+        results = stored(store, Screening), stored(store, Filtering), stored(store, Ranking)
+        if not any(results):
             raise InputError(f"{run}: no results here yet; run `filter`, `rank` or `screen` first")
-        contents = Contents(run.resolve().name, stages, store.input_hashes(), seed)
+        contents = Contents(run.resolve().name, *results, store.input_hashes(), seed)
         if store.load("problem") is not None:
             with stored_problem(store) as problem:
-                _add_problem(contents, problem, store.load("suggest"), workers)
+                _add_problem(contents, problem, stored(store, Advice), Execution(workers))
     partial = run / ".report.html"
     partial.write_text(render(contents), encoding="utf-8")
     return partial.replace(run / "report.html")
 
 
 def _add_problem(
-    contents: Contents, problem: Problem, asked: dict | None, workers: int | None
+    contents: Contents, problem: CompiledProblem, asked: Advice | None, execution: Execution
 ) -> None:
     contents.study, contents.space = problem.study, problem.space
-    filtered = contents.stages.get("filter")
-    ensemble = contents.ensemble = stored_ensemble(filtered, contents.stages.get("rank"))
+    filtered = contents.filtering
+    ensemble = contents.ensemble = best_ensemble(filtered, contents.ranking)
     if not problem.study.measurements:
         return
     if ensemble is not None:
         with _optional(contents, "suggested measurements"):
-            if asked and asked["ensemble"] == digest(ensemble):
-                contents.suggestions = asked["suggestions"]
+            if asked and asked.ensemble == ensemble.fingerprint:
+                contents.suggestions = asked.suggestions
             else:
-                contents.suggestions = suggestions(
-                    problem, ensemble, None, None, contents.seed, workers
-                )
-    elif filtered and filtered.get("best") is not None and np.isfinite(filtered["best"]).any():
+                contents.suggestions = suggestions(problem, ensemble, execution, contents.seed)
+    elif filtered and filtered.best is not None and np.isfinite(filtered.best).any():
         # Nothing is viable, and the best fit shows where the trouble lies.
-        best = np.array([filtered["best"]], float)
+        best = np.array([filtered.best], float)
         ensemble = Ensemble(best, np.zeros((1, 0), np.int8), np.ones(1), "best fits")
     if ensemble is not None:
         with _optional(contents, "predictions"):
             few = ensemble.thinned(_MOST_MEMBERS, np.random.default_rng(contents.seed))
-            _add_panels(contents, problem.study, few, workers)
+            _add_panels(contents, problem.study, few, execution)
 
 
-def _add_panels(contents: Contents, study: Study, ensemble: Ensemble, workers: int | None) -> None:
+def _add_panels(contents: Contents, study: Study, ensemble: Ensemble, execution: Execution) -> None:
     panels = data.panels(study)
     if len(panels) > _MOST_PANELS:
         contents.notes.append(f"The first {_MOST_PANELS} of {len(panels)} data panels are shown.")
     every = [series for panel in panels[:_MOST_PANELS] for series in panel.series]
     lists = [points for series in every for points in (series.to_predict, series.data)]
-    predicted = predict(study, [point for points in lists for point in points], ensemble, workers)
+    predicted = predict(study, [point for points in lists for point in points], ensemble, execution)
     weights, cuts = predicted.ensemble.weights, np.cumsum([len(each) for each in lists])
     bands = np.split(quantiles(predicted.signals, weights, data.LEVELS), cuts, axis=1)
     sigmas = np.split(quantiles(predicted.sigmas, weights, 0.5), cuts)

@@ -3,8 +3,6 @@
 import math
 import time
 
-from toposieve.errors import InputError
-
 _CLOSING_SHARE, _MOST_CLOSING_SECONDS = 0.1, 10  # kept back for writing the results
 
 
@@ -15,7 +13,7 @@ class Countdown(float):
         self.started = time.monotonic()
 
 
-def started_at(time_limit: float | None) -> float:
+def _started_at(time_limit: float | None) -> float:
     return time_limit.started if isinstance(time_limit, Countdown) else time.monotonic()
 
 
@@ -23,10 +21,8 @@ def search_deadline(time_limit: float | None) -> float:
     """On the monotonic clock. However slow the start, half of the limit is left for searching."""
     if time_limit is None:
         return math.inf
-    if not time_limit >= 0:
-        raise InputError("the time limit must not be negative")
     closing = min(_CLOSING_SHARE * time_limit, _MOST_CLOSING_SECONDS)
-    return max(started_at(time_limit) + time_limit - closing, time.monotonic() + time_limit / 2)
+    return max(_started_at(time_limit) + time_limit - closing, time.monotonic() + time_limit / 2)
 
 
 def seconds_until(deadline: float) -> float | None:

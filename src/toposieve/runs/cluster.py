@@ -15,7 +15,6 @@ import distributed
 from threadpoolctl import threadpool_limits
 
 from toposieve.errors import InputError
-from toposieve.problem.evaluator import Evaluator
 from toposieve.runs.clock import seconds_until
 from toposieve.runs.release import release_id
 from toposieve.runs.search import Task
@@ -27,8 +26,8 @@ _SECONDS_TO_CONNECT = 10
 class Cluster:
     """`scheduler` is an address, or a client that stays the caller's to close."""
 
-    def __init__(self, recipe: Callable[[], Evaluator], scheduler: Any) -> None:
-        plugin = _Problem(recipe)
+    def __init__(self, recipe: Callable[[], Any], scheduler: Any) -> None:
+        plugin = _ProblemPlugin(recipe)
         self._name, self._owns_client = plugin.name, isinstance(scheduler, str)
         self._client = _connect(scheduler) if self._owns_client else scheduler
         if not isinstance(self._client, distributed.Client):
@@ -37,7 +36,7 @@ class Cluster:
         if not self._client.nthreads():
             logging.getLogger("toposieve").warning("The scheduler has no workers yet; waiting.")
 
-    def run(self, tasks: Sequence[Task], deadline: float) -> list[Any]:
+    def run(self, tasks: Sequence[Task], deadline: float, must_advance: bool) -> list[Any]:
         # As bytes, so that the scheduler neither opens the tasks nor searches them for futures.
         sealed = [cloudpickle.dumps(task) for task in tasks]
         futures: list[distributed.Future] = []
@@ -46,10 +45,14 @@ class Cluster:
                 warnings.filterwarnings("ignore", "Sending large graph")
                 futures = self._client.map(_carry_out, sealed, problem=self._name, pure=False)
             with self._client.as_current():
-                distributed.wait(futures, timeout=seconds_until(deadline))
+                if must_advance:
+                    distributed.wait(futures, timeout=None, return_when="FIRST_COMPLETED")
+                try:
+                    distributed.wait(futures, timeout=seconds_until(deadline))
+                except TimeoutError:
+                    done = {place: each for place, each in enumerate(futures) if each.done()}
+                    raise OutOfTime(self._client.gather(done)) from None
             return self._client.gather(futures)
-        except TimeoutError:
-            raise OutOfTime from None
         except distributed.KilledWorker:
             raise OSError("workers keep dying on the same task; do they lack memory?") from None
         except (CancelledError, distributed.client.ClosedClientError):
@@ -73,10 +76,10 @@ def _connect(address: str) -> distributed.Client:
         raise InputError(f"no Dask scheduler answers at '{address}': {error}") from None
 
 
-class _Problem(distributed.WorkerPlugin):
+class _ProblemPlugin(distributed.WorkerPlugin):
     """Reaches every worker, late ones too, without tying tasks to one as a dependency would."""
 
-    def __init__(self, recipe: Callable[[], Evaluator]) -> None:
+    def __init__(self, recipe: Callable[[], Any]) -> None:
         self.name, self._release = f"toposieve-{uuid4().hex}", release_id()
         try:
             self._recipe = cloudpickle.dumps(recipe)
@@ -84,9 +87,9 @@ class _Problem(distributed.WorkerPlugin):
             raise InputError(f"the score cannot be sent to a cluster: {error}") from None
 
     def setup(self, worker: Any) -> None:
-        self._lock, self._made = Lock(), list[Evaluator]()
+        self._lock, self._made = Lock(), list[Any]()
 
-    def evaluator(self) -> Evaluator:
+    def evaluator(self) -> Any:
         if release_id() != self._release:
             raise InputError("a worker has another release of toposieve; install the same on all")
         with self._lock:

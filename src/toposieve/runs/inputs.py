@@ -13,8 +13,11 @@ def keep_inputs(
     store: Store, problem: Path, hypotheses: Path | None, files: Mapping[Path, bytes]
 ) -> None:
     """Copy in the files, by absolute path, or refuse them if the run was made from other ones."""
-    top = Path(os.path.commonpath([path.parent for path in files]))
-    names = {path: path.relative_to(top).as_posix() for path in files}
+    # Files on several Windows drives have no folder in common, and so keep their whole paths.
+    paths = {path: PurePosixPath(path.as_posix()) for path in files}
+    shared = (up for up in paths[problem].parents if all(up in x.parents for x in paths.values()))
+    top = next(shared, PurePosixPath())
+    names = {path: str(PurePosixPath(*x.parts[len(top.parts) :])) for path, x in paths.items()}
     given = {names[path]: content for path, content in files.items()}
     if not (kept := store.inputs()):
         table = hypotheses and names[hypotheses]
@@ -35,7 +38,8 @@ def restore_inputs(store: Store, folder: Path) -> tuple[Path, Path | None]:
     top = PurePosixPath(about.get("folder", "/"))
 
     def inside(name: str) -> Path:
-        path = folder.joinpath(*top.parts[1:], name)
+        anchor, *parts = (top / name).parts
+        path = folder.joinpath(anchor.strip("/:"), *parts)
         if not path.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{store.folder}: the input '{name}' lies outside the run")
         return path

@@ -12,7 +12,8 @@ import numpy as np
 
 from toposieve.problem.evaluator import Evaluator
 
-# A `functools.partial` of a module-level function, so that it can travel to a worker.
+# A `functools.partial` of a module-level function, so that it can travel to a worker. Its
+# result is made of what a state may hold, as it is saved if the time limit cuts its round off.
 Task = Callable[[Evaluator], Any]
 
 
@@ -24,8 +25,8 @@ class Progress:
 
 
 class Search(Protocol):
-    # All that changes between rounds: a dataclass of arrays, numbers, strings, None, lists and
-    # further such dataclasses. Resuming assigns a saved one to a freshly made search.
+    # All that changes between rounds: a dataclass of arrays, numbers, strings, None, lists,
+    # tuples, dicts and further such dataclasses. Resuming assigns a saved one to a new search.
     state: Any
 
     def propose(self) -> Sequence[Task]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from toposieve.errors import InputError
-from toposieve.runs.encoding import decode, encode
+from toposieve.runs.encoding import Encoded, decode, encode
 
 FILE_NAME = "run.sqlite"
 FORMAT_VERSION = 1
@@ -70,8 +71,8 @@ class Store:
         return decode(parts[0][0].decode(), b"".join(data for _, data in parts))
 
     def names(self, prefix: str = "") -> list[str]:
-        rows = self._query("SELECT name FROM records WHERE part = 0 ORDER BY name")
-        return [name for (name,) in rows if name.startswith(prefix)]
+        sql = "SELECT name FROM records WHERE name >= ? AND name < ? AND part = 0 ORDER BY name"
+        return [name for (name,) in self._query(sql, prefix, prefix + chr(sys.maxunicode))]
 
     def save(self, records: Mapping[str, Any], inputs: Mapping[str, bytes] | None = None) -> None:
         with self._errors(), self._db:
@@ -79,7 +80,7 @@ class Store:
                 checksum = _checksum(name.encode(), content)
                 self._db.execute("INSERT INTO inputs VALUES (?, ?, ?)", (name, content, checksum))
             for name, value in records.items():
-                self._write(name, *encode(value))
+                self._write(name, *(value if isinstance(value, Encoded) else encode(value)))
 
     def inputs(self) -> dict[str, bytes]:
         rows = self._checked(

@@ -1,16 +1,13 @@
 """Spreads work over this machine's cores. The engine releases the GIL."""
 
 import os
-import signal
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from multiprocessing import parent_process
-from threading import Thread
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from toposieve.errors import InputError
 
-Result = TypeVar("Result")
+Part = TypeVar("Part")
 _LEAST_ROWS, _MOST_ROWS = 16, 8192  # a chunk fills the lanes, and stays short enough for Ctrl-C
 _ROWS_ON_GPU = 2**18
 
@@ -27,26 +24,9 @@ def worker_count(workers: int | None) -> int:
     return workers
 
 
-def process_pool(workers: int | None) -> ProcessPoolExecutor:
-    """For work that holds the GIL."""
-    return ProcessPoolExecutor(worker_count(workers), initializer=_follow_parent)
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and never outlive it: an orphan would hold its run's lock."""
-
-    def wait_and_exit() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=wait_and_exit, daemon=True).start()
-
-
 def in_chunks(
-    work: Callable[[slice], Result], rows: int, workers: int | None, device: str = "cpu"
-) -> list[Result]:
+    work: Callable[[slice], Part], rows: int, workers: int | None, device: str = "cpu"
+) -> list[Part]:
     """The results of `work` on consecutive slices of the rows, at least one."""
     threads = worker_count(workers)
     size = _MOST_ROWS if device == "cpu" else _ROWS_ON_GPU

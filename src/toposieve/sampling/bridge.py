@@ -1,42 +1,57 @@
-"""Bridge sampling (Meng and Wong 1996) between a viable region and a mixture of known mass.
+"""Bridge sampling (Meng and Wong 1996): a target's mass, from its draws and a proposal's.
 
-Its error depends on how alike the two are, and not on how small the region is.
+The error depends on how alike the two are, and not on how small the mass is.
 """
 
 import numpy as np
 
 from toposieve.problem.evaluator import Floats
 from toposieve.sampling.mixture import Mixture
-from toposieve.sampling.region import Estimate, Region
+from toposieve.sampling.region import LogVolume, Region
+from toposieve.sampling.smc import log_mean_exp
 
 _FEWEST_HITS = 10
 
 
-def bridge(
+def bridge(of_target: Floats, of_proposal: Floats, log_odds: float = 0.0) -> float:
+    """The log of the target's mass, from log(target / proposal density) at draws from either.
+
+    `log_odds` weighs the proposal's draws against the target's, by their effective numbers.
+    """
+    log = float(np.median(of_target))
+    for _ in range(200):
+        down, up = _log_terms(of_target, of_proposal, log + log_odds)
+        step = log_odds + log_mean_exp(up) - log_mean_exp(down.ravel())
+        log += step / 2  # a whole step would swing for ever where the two hardly overlap
+        if not abs(step) > 1e-6 or np.isinf(log):
+            break
+    return log
+
+
+def _log_terms(of_target: Floats, of_proposal: Floats, level: float) -> tuple[Floats, Floats]:
+    """For each draw, the log of the chance that it came from the other distribution."""
+    return -np.logaddexp(0, of_target - level), -np.logaddexp(0, level - of_proposal)
+
+
+def bridged_volume(
     region: Region, mixture: Mixture, unit: Floats, draws: int, rng: np.random.Generator
-) -> Estimate:
+) -> LogVolume:
     """The volume, from snapshots of uniform walkers and about `draws` evaluations."""
     walkers = unit.shape[1]
     inside = np.array([mixture.log_density(snapshot) for snapshot in unit])
     hits, drawn = draw_hits(region, mixture, max(draws, walkers), rng)
-    log = -float(np.median(inside))
     if not len(hits):
-        return Estimate(log, np.inf)
+        return LogVolume(-float(np.median(inside)), np.inf)
     # A walker's snapshots are correlated, so together they weigh as two draws.
     log_odds = np.log(drawn / (2 * walkers))
-    for _ in range(200):
-        of_hits = np.exp(-np.logaddexp(0, log_odds + log + hits))
-        of_walkers = np.exp(-np.logaddexp(0, -(log_odds + log + inside))).mean(axis=0)
-        tiny = np.finfo(float).tiny
-        step = np.log((of_hits.sum() + tiny) / (2 * of_walkers.sum() + tiny))
-        log += step / 2
-        if abs(step) < 1e-6:
-            break
+    log = bridge(-inside, np.r_[-hits, np.full(drawn - len(hits), -np.inf)], log_odds)
+    down, up = _log_terms(-inside, -hits, log + log_odds)
+    of_walkers, of_hits = np.exp(down).mean(axis=0), np.exp(up)
     if len(hits) < _FEWEST_HITS or of_hits.sum() < 1:
-        return Estimate(log, np.inf)
+        return LogVolume(log, np.inf)
     variance = (of_hits**2).sum() / of_hits.sum() ** 2 - 1 / drawn
     variance += of_walkers.var(ddof=1) / of_walkers.mean() ** 2 / walkers
-    return Estimate(log, float(np.sqrt(variance)))
+    return LogVolume(log, float(np.sqrt(variance)))
 
 
 def draw_hits(

@@ -1,36 +1,26 @@
 """Counts of evaluations, so that budgets are reproducible and no failed solve goes unreported."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from toposieve.problem.evaluator import SEARCH_RTOL, Evaluator, Floats, Mask, Scores, Slopes
+from toposieve.problem.evaluator import Evaluator, Scores
+from toposieve.problem.forwarding import Forwarding
 
 
-@dataclass
-class Counting:
+class Counting(Forwarding):
     """An evaluator that keeps a tally."""
 
-    inner: Evaluator
-    evaluations: int = 0
-    failed_solves: int = 0
+    def __init__(self, inner: Evaluator) -> None:
+        self.inner, self.evaluations, self.failed_solves = inner, 0, 0
 
-    def __post_init__(self) -> None:
-        self.has_slopes = self.inner.has_slopes
-
-    def __call__(
-        self,
-        values: Floats,
-        *,
-        limit: Floats | float = np.inf,
-        rtol: float = SEARCH_RTOL,
-        details: bool = False,
-    ) -> Scores:
-        scores = self.inner(values, limit=limit, rtol=rtol, details=details)
-        self.evaluations += len(values)
-        self.failed_solves += int(scores.failed.sum())
-        return scores
-
-    def slopes(self, values: Floats, free: Mask, *, rtol: float = SEARCH_RTOL) -> Slopes:
-        self.evaluations += len(values) + int(free.sum())
-        return self.inner.slopes(values, free, rtol=rtol)
+    def _through(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Each row counts once, and so does each entry of a mask of derivatives to take."""
+        result = method(*arguments, **options)
+        arrays = [x for x in (*arguments, *options.values()) if isinstance(x, np.ndarray)]
+        self.evaluations += sum(len(each) for each in arrays[:1])
+        self.evaluations += sum(int(each.sum()) for each in arrays[1:] if each.dtype == bool)
+        if isinstance(result, Scores):
+            self.failed_solves += int(result.failed.sum())
+        return result

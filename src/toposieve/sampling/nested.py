@@ -6,7 +6,7 @@ As in nested sampling, the shares that survive each ceiling multiply to the regi
 import numpy as np
 
 from toposieve.problem.evaluator import Floats
-from toposieve.sampling.region import Estimate, Region
+from toposieve.sampling.region import LogVolume, Region
 from toposieve.sampling.teams import Team, cull
 
 _SURVIVORS = 0.3
@@ -15,7 +15,7 @@ _MOST_KINSHIP = 0.25
 
 def descend(
     region: Region, unit: Floats, cost: Floats, size: int, until: float, rng: np.random.Generator
-) -> tuple[list[Team], Estimate]:
+) -> tuple[list[Team], LogVolume]:
     """Start two teams of `size` at the best of some uniform draws from the box.
 
     No teams come back if the slope ends, or `until` evaluations are spent, above the limit.
@@ -30,7 +30,7 @@ def descend(
         cost = np.stack([team.cost for team in teams])
         ceiling = _next_ceiling(cost, region.limit) if region.spent < until else region.limit
         if not cull(teams, ceiling):
-            return [], Estimate(-np.inf, np.inf)
+            return [], LogVolume(-np.inf, np.inf)
         survivors = np.mean(cost <= ceiling, axis=1)
         if not survivors.all():  # that team starts again from the other's walkers
             logs[:], survivors[:] = logs[survivors.argmax()], survivors.mean()
@@ -44,7 +44,7 @@ def descend(
     # Teams that ended in different valleys disagree. Small ones may both miss the widest.
     variance = max(variance - np.log1p(-_kinship(teams)), np.var(logs))
     error = np.sqrt(variance) if size >= region.dimension else np.inf
-    return teams, Estimate(float(np.logaddexp(*logs) - np.log(2)), float(error))
+    return teams, LogVolume(float(np.logaddexp(*logs) - np.log(2)), float(error))
 
 
 def _next_ceiling(cost: Floats, limit: float) -> float:

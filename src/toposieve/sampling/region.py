@@ -24,7 +24,7 @@ class Samples:
     cost: Floats
 
 
-class Estimate(NamedTuple):
+class LogVolume(NamedTuple):
     log: float
     error: float
 
@@ -89,16 +89,16 @@ class Region:
             count, drawn = count + int(viable.sum()), drawn + len(unit)
         unit, cost = map(np.concatenate, zip(*hits, strict=True))
         if not count:
-            return self.volume(Estimate(-np.inf, 0), unit, cost)
+            return self.volume(LogVolume(-np.inf, 0), unit, cost)
         # One miss is added, as hitting every time does not prove that nothing misses.
         misses = drawn - count + bool(self.dimension)
         error = np.sqrt(misses / drawn / count)
-        return self.volume(Estimate(np.log(count / drawn), error), unit, cost)
+        return self.volume(LogVolume(np.log(count / drawn), error), unit, cost)
 
     def samples(self, unit: Floats, cost: Floats) -> Samples:
         return Samples(self.to_values(unit), cost)
 
-    def volume(self, estimate: Estimate, unit: Floats, cost: Floats) -> Volume:
+    def volume(self, estimate: LogVolume, unit: Floats, cost: Floats) -> Volume:
         log, error = map(float, estimate)
         failed = self.evaluator.failed_solves
         return Volume(log, error, self.samples(unit, cost), self.spent, failed)

@@ -42,18 +42,3 @@ def resample(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[n
     """Systematic resampling: each row comes about as often as its share of `weights` says."""
     totals = np.cumsum(weights)
     return np.searchsorted(totals, (np.arange(count) + rng.random()) / count * totals[-1])
-
-
-def bridge(of_posterior: Floats, of_proposal: Floats) -> float:
-    """Meng and Wong's bridge estimate of the log evidence.
-
-    The arguments are log(likelihood × prior / proposal density) at draws from either.
-    """
-    estimate = float(np.median(of_posterior))
-    for _ in range(100):
-        up = log_mean_exp(-np.logaddexp(0, estimate - of_proposal))
-        down = log_mean_exp(-np.logaddexp(0, of_posterior - estimate))
-        estimate += up - down
-        if not abs(up - down) > 1e-6 or np.isinf(estimate):
-            break
-    return estimate

@@ -11,7 +11,7 @@ import numpy as np
 from toposieve.problem.evaluator import Floats
 from toposieve.sampling.mixture import Mixture, fit_mixture
 from toposieve.sampling.region import Region, in_cube
-from toposieve.sampling.walkers import Walkers
+from toposieve.sampling.walkers import UniformWalkers
 
 _ACCEPTANCE = 0.25
 _SNAPSHOTS = 12
@@ -24,7 +24,7 @@ class Team:
         self, region: Region, unit: Floats, cost: Floats, rng: np.random.Generator
     ) -> None:
         free, together = np.ones(unit.shape, bool), np.zeros(len(unit), np.intp)
-        self._walkers = Walkers(
+        self._walkers = UniformWalkers(
             lambda unit, _, limit: region.cost(unit, limit), unit, cost, free, together, rng
         )
         self.unit, self.cost = self._walkers.unit, self._walkers.cost

@@ -11,9 +11,9 @@ import numpy as np
 
 from toposieve.optimize.box import Box
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
-from toposieve.sampling.bridge import bridge, draw_hits
+from toposieve.sampling.bridge import bridged_volume, draw_hits
 from toposieve.sampling.nested import descend
-from toposieve.sampling.region import Estimate, Region, Volume
+from toposieve.sampling.region import LogVolume, Region, Volume
 from toposieve.sampling.teams import Team, cull
 
 FEWEST_EVALUATIONS = 1000
@@ -52,14 +52,14 @@ def volume(
     teams, first = descend(region, pilot, cost, size, _DESCENT * evaluations, rng)
     price = (region.spent - len(pilot)) / size if teams else np.inf
     if not (teams := teams or _teams_at(points, region, size, rng)):
-        return region.volume(Estimate(-np.inf, np.inf), pilot[:0], cost[:0])
+        return region.volume(LogVolume(-np.inf, np.inf), pilot[:0], cost[:0])
     return _refined(teams, region, first, price, evaluations, rng)
 
 
 def _refined(
     teams: list[Team],
     region: Region,
-    first: Estimate,
+    first: LogVolume,
     price: float,
     until: int,
     rng: np.random.Generator,
@@ -77,10 +77,10 @@ def _refined(
         log, error = _bridged(teams, region, until - region.spent, rng)
         # Along an axis on which the walkers have not mixed, both teams may miss the same part.
         trusted = memory < 1 and len(teams[0].unit) > max(_FEWEST_WALKERS, region.dimension)
-        second = Estimate(log, np.hypot(error, memory) if trusted else np.inf)
+        second = LogVolume(log, np.hypot(error, memory) if trusted else np.inf)
     elif np.exp(first.log) * (until - region.spent) > max(noise**-2, _FEWEST_WALKERS):
         direct = region.hit_or_miss(teams[0].unit[:0], np.empty(0), until, rng)
-        second = Estimate(direct.log, direct.error if direct.log > -np.inf else np.inf)
+        second = LogVolume(direct.log, direct.error if direct.log > -np.inf else np.inf)
     else:
         larger, second = _descend_again(region, size, until, rng)
         teams = larger or teams
@@ -100,7 +100,7 @@ def _teams_at(points: Floats, region: Region, size: int, rng: np.random.Generato
 
 def _descend_again(
     region: Region, size: int, until: int, rng: np.random.Generator
-) -> tuple[list[Team], Estimate]:
+) -> tuple[list[Team], LogVolume]:
     pilot = rng.random((max((until - region.spent) // 6, 2 * size), region.dimension))
     return descend(region, pilot, region.cost(pilot, np.inf), size, 1.1 * until, rng)
 
@@ -127,15 +127,17 @@ def _mixture_fits(
 
 def _bridged(
     teams: Sequence[Team], region: Region, evaluations: int, rng: np.random.Generator
-) -> Estimate:
+) -> LogVolume:
     estimates = []
     for team, other in (teams, teams[::-1]):
         mixture = team.walk(other, region.limit, evaluations // 5)
-        estimates.append(bridge(region, mixture, team.snapshots, 3 * evaluations // 10, rng))
+        estimates.append(
+            bridged_volume(region, mixture, team.snapshots, 3 * evaluations // 10, rng)
+        )
     return _pooled(estimates)
 
 
-def _pooled(estimates: Sequence[Estimate]) -> Estimate:
+def _pooled(estimates: Sequence[LogVolume]) -> LogVolume:
     """Weighted by precision. If they disagree more than their errors allow, the error grows.
 
     If none has an error bar, the first that found anything stands.
@@ -147,4 +149,4 @@ def _pooled(estimates: Sequence[Estimate]) -> Estimate:
     weights = errors**-2.0
     log = np.average(logs, weights=weights)
     scatter = weights @ (logs - log) ** 2
-    return Estimate(float(log), float(np.sqrt(max(scatter / 2, 1) / weights.sum())))
+    return LogVolume(float(log), float(np.sqrt(max(scatter / 2, 1) / weights.sum())))

@@ -17,7 +17,7 @@ _ACCEPTANCE = 0.3
 _LEAST_GAIN = 0.02
 
 
-class Walkers:
+class UniformWalkers:
     """Points in the unit cube. Rows with the same label in `groups` share a region.
 
     `score(unit, rows, limit)` gives the costs of new positions for those rows.
@@ -178,7 +178,9 @@ def walk(
         spent += len(rows)
         return evaluator(to_values(unit, rows), limit=limits).cost
 
-    walkers = Walkers(score, box.to_unit(points), np.full(len(points), np.nan), free, groups, rng)
+    walkers = UniformWalkers(
+        score, box.to_unit(points), np.full(len(points), np.nan), free, groups, rng
+    )
     while spent + len(points) <= evaluations:
         rows = np.flatnonzero(walkers.step(limit))
         yield rows, Samples(to_values(walkers.unit[rows], rows), walkers.cost[rows])

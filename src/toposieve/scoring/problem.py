@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,23 +10,15 @@ import pandas as pd
 from toposieve.engine.evaluator import compile_study
 from toposieve.engine.solver import Device, device_named
 from toposieve.errors import InputError
-from toposieve.formats.problems import ProblemFiles, read_problem
+from toposieve.formats.problems import ProblemFiles
 from toposieve.problem.evaluator import Evaluator, Floats, Scores
 from toposieve.runs.threads import in_chunks
 from toposieve.scoring.vectors import ParameterTable, report_failures, vectors
 
-if TYPE_CHECKING:  # the searches are imported on use, so that scoring starts sooner
-    from toposieve.filtering.filter import Filtering
-    from toposieve.ranking.rank import Ranking
-    from toposieve.whole_job import Results
 
+class CompiledProblem:
+    """What the jobs work on. Each evaluator is compiled when it is first asked for."""
 
-def load(path: Path | str, hypotheses: Path | str | None = None) -> "Problem":
-    """Read a PEtab or PEtab Select problem, with the `hypotheses.tsv` beside it unless given."""
-    return Problem(read_problem(path, hypotheses))
-
-
-class Problem:
     def __init__(self, files: ProblemFiles) -> None:
         self.files, self.study, self.space = files, files.study, files.space
         self._evaluators: dict[str, Evaluator] = {}
@@ -97,24 +87,6 @@ class Problem:
         if len(values) > 1:
             result["parameterRow"] = np.repeat(np.arange(len(values)) + 1, len(rows))
         return result
-
-    def filter(self, out: Path | str | None = None, **options: Any) -> "Filtering":
-        """Find the viable submodels. The options are those of the command."""
-        from toposieve.filtering.filter import filter_problem
-
-        return filter_problem(self, out, **options)
-
-    def rank(self, out: Path | str | None = None, **options: Any) -> "Ranking":
-        """Weigh each submodel and hypothesis. The options are those of the command."""
-        from toposieve.ranking.rank import rank
-
-        return rank(self, out, **options)
-
-    def run(self, out: Path | str, **options: Any) -> "Results":
-        """Filter, rank and write the report. The options are those of the command."""
-        from toposieve.whole_job import run
-
-        return run(self, out, **options)
 
     def _vectors(self, table: ParameterTable) -> Floats:
         nominal = {parameter.id: parameter.nominal for parameter in self.study.parameters}

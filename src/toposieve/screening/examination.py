@@ -11,7 +11,7 @@ from toposieve.problem.study import Study
 from toposieve.runs.search import random_stream
 from toposieve.screening.candidates import assumptions, observable_network
 from toposieve.screening.minimisation import Minimum, minimise
-from toposieve.screening.verdict import Rule, Verdict, cone_test, paper_test
+from toposieve.screening.verdict import RejectionRule, Verdict, cone_test, paper_test
 from toposieve.structure.invariants.balances import Balances
 from toposieve.structure.invariants.derivation import SECONDS, Derivation, derive, supplied
 
@@ -44,7 +44,7 @@ class Elimination:
         return Balances(observable_network(self.study), self.observed, known)
 
 
-class Outcome(NamedTuple):
+class Examined(NamedTuple):
     derivation: Derivation
     verdicts: dict[float, Verdict]  # by time; the last is the one that counts
     minimum: Minimum
@@ -56,15 +56,15 @@ class Examination:
 
     elimination: Elimination
     data: Mapping[float, SteadyStates]
-    rule: Rule = field(default_factory=Rule)
+    rule: RejectionRule = field(default_factory=RejectionRule)
     test: str = "cone"
     minimisation_seed: int | None = None  # None: do not minimise
 
-    def __call__(self, fixed: dict[str, float]) -> Outcome:
+    def __call__(self, fixed: dict[str, float]) -> Examined:
         derivation, test = self.elimination.derivation(fixed), TESTS[self.test]
         verdicts = {time: test(derivation, rows, self.rule) for time, rows in self.data.items()}
         if self.minimisation_seed is None:
-            return Outcome(derivation, verdicts, Minimum())
+            return Examined(derivation, verdicts, Minimum())
         basis = replace(self.elimination, pooled=False).derivation(fixed)
         rng, latest = random_stream(self.minimisation_seed), self.data[max(self.data)]
-        return Outcome(derivation, verdicts, minimise(basis, latest, self.rule.same_units, rng))
+        return Examined(derivation, verdicts, minimise(basis, latest, self.rule.same_units, rng))

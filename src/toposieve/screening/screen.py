@@ -4,22 +4,27 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from toposieve.errors import Faults
+from toposieve.errors import Faults, InputError
 from toposieve.formats.invariants import read_invariants, read_root_models
 from toposieve.formats.steady_states import Noise, in_own_names, read_steady_states
 from toposieve.problem.space import ON, ModelSpace
-from toposieve.runs.run import open_run
+from toposieve.runs.execution import Execution
+from toposieve.runs.run import Run
 from toposieve.screening import candidates
 from toposieve.screening.examination import TESTS, Elimination, Examination
 from toposieve.screening.invariants import File, Names, elimination
-from toposieve.screening.record import examine_all, record_screen
+from toposieve.screening.result import Screening, identity
+from toposieve.screening.search import SubmodelScreen
 from toposieve.screening.summary import caveats, summary, verdict_rows, weakness
-from toposieve.screening.verdict import Rule
+from toposieve.screening.verdict import RejectionRule
+from toposieve.structure.counting import Members
 from toposieve.structure.invariants.derivation import SECONDS
 
+_WORTH_PROCESSES = 32  # submodels
 _log = logging.getLogger("toposieve")
 
 
@@ -33,8 +38,8 @@ def screen(
     replicates: str | None = None,
     hypotheses: File | None = None,
     test: str = "cone",
-    alpha: float = Rule.alpha,
-    noise_margin: float = Rule.margin,
+    alpha: float = RejectionRule.alpha,
+    noise_margin: float = RejectionRule.margin,
     order: Names | None = None,
     totals: Names | None = None,
     invariants: File | None = None,
@@ -45,12 +50,20 @@ def screen(
     seed: int = 0,
     workers: int | None = 1,
     time_limit: float | None = None,
+    scheduler: Any = None,
+    device: str = "cpu",
 ) -> pd.DataFrame:
     """A verdict on each model, and on the submodels of one that has hypotheses.
 
     With `time` there is a row for each time in that column of `data`, and the last is the verdict.
-    `attrs["summary"]` says it all in words. The options are those of the command.
+    `attrs["summary"]` says it all in words. The other options are those of the command.
+
+    The submodels are shared among `workers` processes (None is all cores), or sent to a Dask
+    `scheduler`. After `time_limit` seconds no more are screened, and the same call carries on.
     """
+    execution = Execution(workers, time_limit, scheduler, device)
+    if device != "cpu":
+        raise InputError(f"the screen simulates nothing, so its device is cpu, not '{device}'")
     rule = _checked_rule(test, same_units, alpha, noise_margin)
     roots = read_root_models([models] if isinstance(models, File) else models, hypotheses)
     names = {name: candidates.observable_network(study).names for name, (study, _) in roots.items()}
@@ -65,21 +78,32 @@ def screen(
     faults.raise_any()
     if invariants:
         plans = _with_own_invariants(plans, Path(invariants))
-    with open_run(out, time_limit) as run:
+    sizes = (Members(space).size for _, space in roots.values() if space is not None)
+    if min(max(sizes, default=0), most_submodels) <= _WORTH_PROCESSES:
+        execution = replace(execution, workers=1)
+    with execution.open(out) as run:
         rows, root = [], None
         for name, (study, space) in roots.items():
             examine = Examination(plans[name], own[name], rule, test, seed if minimise else None)
             rows += _model_rows(name, examine, space)
             if space is not None:
-                root = study.network, space
-                rows += _submodel_rows(name, examine, space, most_submodels, workers, run.deadline)
+                root = identity(study.network, space)
+                rows += _submodel_rows(name, examine, space, most_submodels, run)
         table = pd.DataFrame(rows).drop(columns=[] if minimise else ["chi2", "aic"])
         verdicts = table[table["time"] == max(states)].drop(columns="time")
         level = states[max(states)].level
         settings = dict(vars(rule), test=test, noise=level, replicates=bool(replicates))
         words = summary(verdicts, settings)
-        tables = {"verdicts": verdicts, "time_course": table} if time else {"verdicts": verdicts}
-        record_screen(run, tables, settings, words, root)
+        course = table if time else None
+        run.publish(
+            Screening(
+                verdicts=verdicts,
+                time_course=course,
+                root=root,
+                paragraphs=words,
+                settings=settings,
+            )
+        )
     result = table if time else verdicts
     result.attrs["summary"] = words
     return result
@@ -91,7 +115,7 @@ def _with_own_invariants(plans: dict[str, Elimination], path: Path) -> dict[str,
     return {name: replace(plan, given=given.get(name, ())) for name, plan in plans.items()}
 
 
-def _checked_rule(test: str, same_units: bool, alpha: float, margin: float) -> Rule:
+def _checked_rule(test: str, same_units: bool, alpha: float, margin: float) -> RejectionRule:
     faults = Faults()
     if test not in TESTS:
         faults.add("--test", f"'{test}' is neither {' nor '.join(TESTS)}")
@@ -100,7 +124,7 @@ def _checked_rule(test: str, same_units: bool, alpha: float, margin: float) -> R
     if not 0 <= margin < 1:
         faults.add("--noise-margin", "it must be at least 0, and below 1")
     faults.raise_any()
-    return Rule(same_units, alpha, margin)
+    return RejectionRule(same_units, alpha, margin)
 
 
 def _model_rows(name: str, examination: Examination, space: ModelSpace | None) -> list[dict]:
@@ -112,27 +136,17 @@ def _model_rows(name: str, examination: Examination, space: ModelSpace | None) -
 
 
 def _submodel_rows(
-    name: str,
-    examination: Examination,
-    space: ModelSpace,
-    most: int,
-    workers: int | None,
-    deadline: float,
+    name: str, examination: Examination, space: ModelSpace, most: int, run: Run
 ) -> list[dict]:
     choices, size = candidates.nearest_submodels(space, most)
     reduced = [row for row in choices if (row != ON).any()]
-    fixed = [candidates.fixed_values(space, row) for row in reduced]
-    outcomes = examine_all(examination, fixed, workers, deadline)
-    if (tested := len(outcomes) + len(choices) - len(reduced)) < size:
-        limit = "--time-limit" if len(outcomes) < len(fixed) else "--most-submodels"
+    search = SubmodelScreen(name, examination, space, reduced)
+    settings = [name, repr(space), reduced, repr(replace(examination, data={}))]
+    is_finished = run.drive("screen", search, [*settings, list(examination.data.items())])
+    if (tested := len(search.state.rows) + len(choices) - len(reduced)) < size:
+        limit = "--most-submodels" if is_finished else "--time-limit"
         _log.warning(
             f"{name}: screened {tested:,} of {size:,} submodels, those with the fewest hypotheses "
             f"off; raise {limit} for more"
         )
-    return [
-        row
-        for chosen, outcome in zip(reduced, outcomes, strict=False)
-        for row in verdict_rows(
-            candidates.title(name, space, chosen), outcome, space.labels(chosen)
-        )
-    ]
+    return [row for rows in search.state.rows for row in rows]

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from toposieve.problem.expression import symbols_in
-from toposieve.screening.examination import Outcome
-from toposieve.screening.verdict import NO_INVARIANT, NOT_REJECTED, REJECTED, Verdict
+from toposieve.screening.examination import Examined
+from toposieve.screening.result import NO_INVARIANT, NOT_REJECTED, REJECTED
+from toposieve.screening.verdict import Verdict
 from toposieve.structure.invariants.balances import Balances
 from toposieve.structure.invariants.derivation import Derivation
 from toposieve.structure.invariants.signs import Sign
@@ -16,7 +17,7 @@ _VERDICT_COLUMNS = ("verdict", "p", "noise_limit", "statistic", "rows", "invaria
 _MOST_LISTED = 12
 
 
-def verdict_rows(name: str, outcome: Outcome, kept: list[str] | None) -> list[dict]:
+def verdict_rows(name: str, outcome: Examined, kept: list[str] | None) -> list[dict]:
     """A model's row of the table, for each time."""
     return [
         {

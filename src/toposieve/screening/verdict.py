@@ -10,14 +10,13 @@ from scipy.special import chdtrc, chdtri, fdtrc, fdtri
 
 from toposieve.problem.steady_states import SteadyStates
 from toposieve.screening.misfit import Misfit
+from toposieve.screening.result import NO_INVARIANT, NOT_REJECTED, REJECTED
 from toposieve.structure.invariants.derivation import Derivation
 from toposieve.structure.invariants.invariant import Invariant
 
-REJECTED, NOT_REJECTED, NO_INVARIANT = "rejected", "not rejected", "no invariant"
-
 
 @dataclass(frozen=True)
-class Rule:
+class RejectionRule:
     same_units: bool = False
     alpha: float = 0.05
     margin: float = 0.1  # the stated noise may fall short of the true noise by this share of it
@@ -42,7 +41,7 @@ def usable(derivation: Derivation, data: SteadyStates) -> Iterator[tuple[Invaria
 
 
 def cone_test(
-    derivation: Derivation, data: SteadyStates, rule: Rule, *, verdict_only: bool = False
+    derivation: Derivation, data: SteadyStates, rule: RejectionRule, *, verdict_only: bool = False
 ) -> Verdict:
     """Test the worst-fitting invariant, with Bonferroni's correction for their number.
 
@@ -106,7 +105,7 @@ def coplanarity_error(invariant: Invariant, rows: SteadyStates) -> float:
     return float(np.linalg.svd(y / effective, compute_uv=False)[-1])
 
 
-def paper_test(derivation: Derivation, data: SteadyStates, rule: Rule) -> Verdict:
+def paper_test(derivation: Derivation, data: SteadyStates, rule: RejectionRule) -> Verdict:
     """Reject if any invariant's Δ exceeds the χ quantile, as published."""
     verdicts = [Verdict(NOT_REJECTED if derivation.invariants else NO_INVARIANT)]
     for invariant, rows in usable(derivation, data):

@@ -6,7 +6,7 @@ other members judge it. Were a member to judge its own outcome, a submodel that 
 would seem to be revealed by any measurement of its parameters.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,7 +27,6 @@ _TRUSTED = 4  # samples from which a group's own record counts for half
 _FLAT = 0.03  # predictions that spread over less of the noise tell under 0.001 bits
 _FAR = 1e5  # noise levels; beyond, single precision would fail
 _NOTABLE = 0.01  # bits
-_SHORTLIST = 200
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Gain(NamedTuple):
 
 
 class Information:
-    """`gain` is what a candidate adds to those that were passed to `plan`."""
+    """`gain` is what a candidate adds to those that were passed to `after`."""
 
     def __init__(self, ensemble: Ensemble, rng: np.random.Generator) -> None:
         self._rng = rng
@@ -94,12 +93,15 @@ class Information:
             np.maximum(total.by_hypothesis - self._known.by_hypothesis, 0),
         )
 
-    def plan(self, forecast: Forecast) -> None:
+    def after(self, forecast: Forecast) -> "Information":
+        """The same, once this candidate is planned as well."""
         if np.isnan(forecast.means + forecast.sigmas).any():
-            return
-        self._log_weights = self._updated(forecast)
-        self._known = self._total(self._log_weights.copy())
-        self._draw_noise()
+            return self
+        later = copy(self)
+        later._rng, later._log_weights = deepcopy(self._rng), self._updated(forecast)
+        later._known = self._total(later._log_weights.copy())
+        later._draw_noise()
+        return later
 
     def _draw_noise(self) -> None:
         """All candidates meet the same noise, so that chance hardly affects their order."""
@@ -154,19 +156,3 @@ class Information:
         # Each of these can only understate what the outcome tells of the whole submodel.
         bits = max(np.log2(fine).mean(), np.log2(rough).mean(), by_hypothesis.max(initial=0))
         return Gain(float(bits), by_hypothesis)
-
-
-def best_set(
-    information: Information, forecasts: Sequence[Forecast], alone: Mapping[int, Gain]
-) -> Iterator[tuple[int, Gain]]:
-    """Candidates one by one, each adding the most to those before it."""
-    bits = np.array([[each.bits, *each.by_hypothesis] for each in alone.values()])
-    # The best for each hypothesis come first, or near copies of the winner would fill the list.
-    places = np.argsort(np.argsort(-bits, axis=0), axis=0).min(axis=1)
-    waiting, gains = np.array(list(alone))[np.lexsort((-bits[:, 0], places))].tolist(), alone
-    while waiting:
-        best = max(gains, key=lambda index: gains[index].bits)
-        yield best, gains[best]
-        waiting.remove(best)
-        information.plan(forecasts[best])
-        gains = {index: information.gain(forecasts[index]) for index in waiting[:_SHORTLIST]}

@@ -3,31 +3,37 @@
 import logging
 import math
 import tempfile
-from itertools import islice
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from time import monotonic
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from toposieve.errors import InputError
+from toposieve.filtering.result import Filtering
 from toposieve.formats.candidates import DESIGN_COLUMNS, read_planned, time_grid
 from toposieve.formats.problems import ProblemFiles
 from toposieve.formats.tables import write_table
-from toposieve.predicting.ensemble import Ensemble, quantiles
-from toposieve.predicting.predictions import Predictions, predict, stored_ensemble
+from toposieve.predicting.ensemble import Ensemble, best_ensemble, quantiles
+from toposieve.predicting.predictions import Predictions, predict
 from toposieve.problem.space import OFF
-from toposieve.runs.run import digest
+from toposieve.problem.study import Measurement
+from toposieve.ranking.result import Ranking
+from toposieve.runs.encoding import digest
+from toposieve.runs.execution import Execution
+from toposieve.runs.results import stored
 from toposieve.runs.store import Store
-from toposieve.runs.threads import in_chunks
-from toposieve.scoring.problem import Problem
+from toposieve.scoring.problem import CompiledProblem
 from toposieve.scoring.running import space_of, stored_problem
-from toposieve.suggesting.information import Forecast, Gain, Information, best_set
+from toposieve.suggesting.information import Forecast, Gain, Information
+from toposieve.suggesting.result import Advice
+from toposieve.suggesting.search import CandidateSearch, Scales
 
 Candidates: TypeAlias = Path | str | pd.DataFrame | None
 _MOST_MEMBERS = 1000
+_COLUMNS = ["noise", "bits", "separates", "if_on", "if_off"]
 _log = logging.getLogger("toposieve")
 
 
@@ -39,17 +45,23 @@ def suggest(
     seed: int = 0,
     workers: int | None = 1,
     time_limit: float | None = None,
+    scheduler: Any = None,
+    device: str = "cpu",
 ) -> pd.DataFrame:
     """Candidate measurements, those that are expected to tell most about the structure first.
 
     Without `candidates`, each observable under each condition, at its best time. With `best`, a
     set of that many that complement each other. The run's report shows the latest answer.
+
+    The same `seed` gives the same result, on any number of `workers` (None is all cores).
+    After `time_limit` seconds it gives what is known, and the same call carries on. `scheduler`
+    is the address or client of a Dask cluster, and `device` is "cpu" or "cuda".
     """
     if best is not None and best < 1:
         raise InputError("the best set must have at least 1 measurement")
-    deadline = monotonic() + (math.inf if time_limit is None else time_limit)
+    execution = Execution(workers, time_limit, scheduler, device)
     with Store(Path(run)) as store, stored_problem(store) as problem:
-        ensemble = stored_ensemble(store.load("filter"), store.load("rank"))
+        ensemble = best_ensemble(stored(store, Filtering), stored(store, Ranking))
         if ensemble is None:
             raise InputError(f"{run}: no submodel in this run fits yet; run `toposieve rank` first")
         if ensemble.kind != "posterior samples":
@@ -57,26 +69,25 @@ def suggest(
                 f"Using {ensemble.kind}, which leave out the uncertainty in parameters and so "
                 "promise too much. `toposieve rank --by evidence` gives posterior samples."
             )
-        table = suggestions(problem, ensemble, candidates, best, seed, workers, deadline)
-        store.save({"suggest": {"suggestions": table, "ensemble": digest(ensemble)}})
-    return table
+        return suggestions(problem, ensemble, execution, seed, candidates, best, Path(run))
 
 
 def suggestions(
-    problem: Problem,
+    problem: CompiledProblem,
     ensemble: Ensemble,
+    execution: Execution,
+    seed: int,
     candidates: Candidates = None,
     best: int | None = None,
-    seed: int = 0,
-    workers: int | None = 1,
-    deadline: float = math.inf,
+    folder: Path | None = None,
 ) -> pd.DataFrame:
+    """With `folder`, the search and its answer are kept in that run."""
     rng = np.random.default_rng(seed)
     planned = _planned(
         problem.files, time_grid(problem.files) if candidates is None else candidates
     )
     points = planned.study.measurements
-    predicted = predict(planned.study, points, ensemble.thinned(_MOST_MEMBERS, rng), workers)
+    predicted = predict(planned.study, points, ensemble.thinned(_MOST_MEMBERS, rng), execution)
     forecasts = [
         Forecast.of(point, signals, sigmas)
         for point, signals, sigmas in zip(
@@ -90,17 +101,39 @@ def suggestions(
             f"{undefined.sum()} candidates get 0 bits, as their formula gives no number in some "
             f"submodels; the first is {first.observable} at time {first.time:g}."
         )
-    with threadpool_limits(1):
-        chosen = _chosen(Information(predicted.ensemble, rng), forecasts, best, workers, deadline)
-    if candidates is None and best is None:
-        leaders = {(points[i].observable, points[i].experiment): i for i, _ in reversed(chosen)}
-        chosen = [
-            (i, g) for i, g in chosen if leaders[points[i].observable, points[i].experiment] == i
-        ]
-    design = planned.measurement_table.filter(DESIGN_COLUMNS).iloc[[index for index, _ in chosen]]
-    design = design.loc[:, (design != "").any()].reset_index(drop=True)
-    ids = space_of(problem).ids
-    return design.join(pd.DataFrame(_described(predicted, *pair, ids) for pair in chosen))
+    scales = Scales(Information(predicted.ensemble, rng), forecasts)
+    search = CandidateSearch(len(points), best)
+    settings = [ensemble.fingerprint, seed, best, list(map(repr, points))]
+    with execution.open(folder, partial(_on_any_device, scales)) as run:
+        if not run.drive("suggest", search, [*settings, digest(predicted.signals)]):
+            now = search.progress()
+            _log.warning(
+                f"Out of time. {now.stage}: {now.done} of {now.total} are done, and the same "
+                "command carries on."
+            )
+        chosen = search.ranked()
+        if candidates is None and best is None:
+            chosen = _at_best_times(chosen, points)
+        design = planned.measurement_table.filter(DESIGN_COLUMNS)
+        design = design.iloc[[index for index, _ in chosen] or slice(None)]
+        design = design.loc[:, (design != "").any()].head(len(chosen)).reset_index(drop=True)
+        rows = [_described(predicted, *pair, space_of(problem).ids) for pair in chosen]
+        table = design.join(pd.DataFrame(rows, columns=_COLUMNS))
+        if chosen:
+            given = {"best": best, "seed": seed}
+            run.publish(Advice(suggestions=table, ensemble=ensemble.fingerprint, settings=given))
+    return table
+
+
+def _on_any_device(scales: Scales, _: str) -> Scales:
+    return scales
+
+
+def _at_best_times(
+    ranked: list[tuple[int, Gain]], points: Sequence[Measurement]
+) -> list[tuple[int, Gain]]:
+    leaders = {(points[i].observable, points[i].experiment): i for i, _ in reversed(ranked)}
+    return [(i, g) for i, g in ranked if leaders[points[i].observable, points[i].experiment] == i]
 
 
 def _planned(problem: ProblemFiles, candidates: Path | str | pd.DataFrame) -> ProblemFiles:
@@ -109,42 +142,6 @@ def _planned(problem: ProblemFiles, candidates: Path | str | pd.DataFrame) -> Pr
     with tempfile.TemporaryDirectory() as folder:
         write_table(candidates, path := Path(folder) / "candidates.tsv")
         return read_planned(problem, path)
-
-
-def _chosen(
-    information: Information,
-    forecasts: list[Forecast],
-    best: int | None,
-    workers: int | None,
-    deadline: float,
-) -> list[tuple[int, Gain]]:
-    gains = _gains(information, forecasts, workers, deadline)
-    if best is None:
-        return sorted(gains.items(), key=lambda pair: -pair[1].bits)
-    chosen = []
-    for pair in islice(best_set(information, forecasts, gains), best):
-        chosen.append(pair)
-        if monotonic() > deadline and len(chosen) < best:
-            _log.warning(f"Out of time after choosing {len(chosen)} of {best}.")
-            break
-    return chosen
-
-
-def _gains(
-    information: Information, forecasts: list[Forecast], workers: int | None, deadline: float
-) -> dict[int, Gain]:
-    def work(rows: slice) -> dict[int, Gain]:
-        indices = range(len(forecasts))[rows]
-        return {
-            i: information.gain(forecasts[i]) for i in indices if not i or monotonic() < deadline
-        }
-
-    gains = {
-        i: gain for part in in_chunks(work, len(forecasts), workers) for i, gain in part.items()
-    }
-    if len(gains) < len(forecasts):
-        _log.warning(f"Out of time: only {len(gains)} of {len(forecasts)} candidates were weighed.")
-    return gains
 
 
 def _described(predicted: Predictions, index: int, gain: Gain, ids: list[str]) -> dict[str, object]:

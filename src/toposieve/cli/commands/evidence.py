@@ -27,9 +27,9 @@ def command(
     device: Device = "cpu",
 ) -> None:
     """Estimate the evidence of chosen submodels, each on its own."""
+    from toposieve.api import load
     from toposieve.formats.tables import format_table
     from toposieve.ranking.evidence import evidence
-    from toposieve.scoring.problem import load
 
     table = evidence(
         load(problem, hypotheses),

@@ -69,6 +69,6 @@ def command(
 ) -> None:
     """Find the submodels that can fit the data."""
     given = {name: value for name, value in locals().items() if value is not None}
-    from toposieve.scoring.problem import load
+    from toposieve.api import load
 
     print(load(given.pop("problem"), given.pop("hypotheses", None)).filter(**given).summary)

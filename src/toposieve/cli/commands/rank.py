@@ -40,8 +40,8 @@ def command(
     device: Device = "cpu",
 ) -> None:
     """Say how probable each submodel and each hypothesis is."""
+    from toposieve.api import load
     from toposieve.ranking.rank import rank
-    from toposieve.scoring.problem import load
 
     ranking = rank(
         load(problem, hypotheses),

@@ -19,8 +19,16 @@ def command(
     device: options.Device = "cpu",
 ) -> None:
     """The main job: filter, rank and report in turn."""
-    from toposieve.scoring.problem import load
+    from toposieve.api import load
 
-    where = {"workers": workers, "scheduler": scheduler, "device": device}
-    loaded = load(problem, hypotheses)
-    print(loaded.run(out, by=by, effort=effort, seed=seed, time_limit=time_limit, **where).summary)
+    results = load(problem, hypotheses).run(
+        out,
+        by=by,
+        effort=effort,
+        seed=seed,
+        workers=workers,
+        time_limit=time_limit,
+        scheduler=scheduler,
+        device=device,
+    )
+    print(results.summary)

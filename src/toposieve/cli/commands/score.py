@@ -9,7 +9,7 @@ def command(
     device: Device = "cpu",
 ) -> None:
     """Print the negative log-likelihood and χ² of parameter vectors."""
+    from toposieve.api import load
     from toposieve.formats.tables import format_table
-    from toposieve.scoring.problem import load
 
     print(format_table(load(problem).score(parameters, rtol, workers, device)), end="")

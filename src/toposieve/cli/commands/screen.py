@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from toposieve.cli.algebra_options import Budget, Order, Totals
-from toposieve.cli.options import HypothesesFile, Out, Seed
+from toposieve.cli.options import HypothesesFile, Out, Scheduler, Seed, TimeLimit
 
 _Noise = Annotated[
     str | None,
@@ -47,9 +47,9 @@ def command(
     workers: Annotated[
         int | None, Option(min=1, help="Processes for submodels.", show_default="all cores")
     ] = None,
-    time_limit: Annotated[
-        float | None, Option(min=0, metavar="SECONDS", help="Screen no more submodels after this.")
-    ] = None,
+    time_limit: TimeLimit = None,
+    scheduler: Scheduler = None,
+    device: Annotated[str, Option(help="Only cpu, as the screen simulates nothing.")] = "cpu",
 ) -> None:
     """Reject models that steady-state data contradict, without fitting them."""
     options = locals().copy()

@@ -9,7 +9,7 @@ def command(
     device: Device = "cpu",
 ) -> None:
     """Print a PEtab simulation table."""
+    from toposieve.api import load
     from toposieve.formats.tables import format_table
-    from toposieve.scoring.problem import load
 
     print(format_table(load(problem).simulate(parameters, rtol, workers, device)), end="")

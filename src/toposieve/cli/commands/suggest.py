@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from toposieve.cli.options import RunFolder, Seed, Workers
+from toposieve.cli.options import Device, RunFolder, Scheduler, Seed, TimeLimit, Workers
 
 
 def command(
@@ -21,13 +21,22 @@ def command(
     ] = None,
     seed: Seed = 0,
     workers: Workers = None,
-    time_limit: Annotated[
-        float | None, Option(min=0, metavar="SECONDS", help="Weigh no more candidates after this.")
-    ] = None,
+    time_limit: TimeLimit = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
 ) -> None:
     """Rank possible measurements by what they would tell about the structure."""
     from toposieve.formats.tables import format_table
     from toposieve.suggesting.suggest import suggest
 
-    table = suggest(run, candidates, best=best, seed=seed, workers=workers, time_limit=time_limit)
+    table = suggest(
+        run,
+        candidates,
+        best=best,
+        seed=seed,
+        workers=workers,
+        time_limit=time_limit,
+        scheduler=scheduler,
+        device=device,
+    )
     print(format_table(table), end="")

@@ -1,7 +1,6 @@
 """For spaces too large to list: descents from the root model to minimal viable submodels."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -30,36 +29,31 @@ _FRUITLESS = 48  # descents in a row that find nothing new, before the search en
 
 
 @dataclass
-class Descent:
+class Reduction:
     """Goes down one path, so that every witness on record leads to a checked minimal submodel."""
 
     row: int
     resisted: Mask  # hypotheses that a quick repair could not drop, here or higher up
     first: Choices | None = None  # where to go first, away from the known minimal submodels
     check: int = 0  # counts from 1, once no quick repair is left to try
-    began: int = 0
 
 
 @dataclass
 class MinimalState:
     findings: Findings
-    descents: list[Descent] = field(default_factory=list)
+    descents: list[Reduction] = field(default_factory=list)
     checked: list[int] = field(default_factory=list)  # rows that resisted every drop
     rounds: int = 0
     fruitless: int = 0
-    longest: int = 0  # descent so far, in rounds
     polished: float = np.inf
 
 
 class MinimalSearch:
-    """Starts no descent that would not end before `deadline`, on the monotonic clock."""
+    """Descends until many descents in a row have found nothing new."""
 
-    def __init__(
-        self, survey: Survey, equivalence: Equivalence, effort: float, deadline: float
-    ) -> None:
-        self._survey, self._equivalence, self._deadline = survey, equivalence, deadline
+    def __init__(self, survey: Survey, equivalence: Equivalence, effort: float) -> None:
+        self._survey, self._equivalence = survey, equivalence
         self._space, self._effort = survey.projection.space, effort
-        self._started, self._rounds_run = time.monotonic(), 0
         fits = survey.fits_by_class(equivalence)
         self.state = MinimalState(fits.take(np.arange(0)))
         self.state.findings.record(fits)
@@ -112,13 +106,13 @@ class MinimalSearch:
         state.descents = [
             d for d, found in zip(self._descents, outcomes, strict=True) if self._advance(d, found)
         ]
-        state.rounds, self._rounds_run = state.rounds + 1, self._rounds_run + 1
+        state.rounds += 1
 
     def progress(self) -> Progress:
         stage = f"Seeking minimal submodels ({len(self.state.checked)} so far)"
-        return Progress(stage, time.monotonic() - self._started, self._deadline - self._started)
+        return Progress(stage, self.state.rounds)
 
-    def _advance(self, descent: Descent, found: Findings) -> bool:
+    def _advance(self, descent: Reduction, found: Findings) -> bool:
         """Record a round's outcome; returns whether the descent goes on."""
         state, findings = self.state, self.state.findings
         found = by_class(found, self._equivalence, self._survey.projection)
@@ -146,10 +140,9 @@ class MinimalSearch:
                 return True
         state.fruitless = state.fruitless + 1 if descent.row in state.checked else 0
         state.checked = [*dict.fromkeys([*state.checked, descent.row])]
-        state.longest = max(state.longest, state.rounds - descent.began)
         return False
 
-    def _to_check(self, descent: Descent) -> Choices:
+    def _to_check(self, descent: Reduction) -> Choices:
         findings, rule = self.state.findings, self._survey.rule
         children = self._children(findings.choices[descent.row])[0]
         if descent.check < len(_CHECKS):
@@ -163,20 +156,18 @@ class MinimalSearch:
         leaves = viable[minimal_rows(findings.choices[viable])].tolist()
         return [row for row in leaves if row not in self.state.checked]
 
-    def _new_descents(self, limit: float) -> list[Descent]:
+    def _new_descents(self, limit: float) -> list[Reduction]:
         state, findings = self.state, self.state.findings
         busy = {each.row for each in state.descents}
         starts = [row for row in self._loose_ends() if row not in busy]  # as when the limit fell
-        pace = (time.monotonic() - self._started) / max(self._rounds_run, 1)
-        has_time = time.monotonic() + 1.5 * pace * state.longest < self._deadline
         rng = random_stream(self._survey.seed, _STREAM, state.rounds)
         none = np.zeros(len(self._space.hypotheses), bool)
-        descents = [Descent(row, none.copy(), began=state.rounds) for row in starts]
-        if has_time and not self.is_exhausted:
+        descents = [Reduction(row, none.copy()) for row in starts]
+        if not self.is_exhausted:
             costs = findings.cost[: self._roots]
             for row in rng.choice(np.flatnonzero(costs <= max(limit, costs.min())), _DESCENTS):
                 first = self._first_move(findings.choices[row], limit, rng)
-                descents.append(Descent(int(row), none.copy(), first, began=state.rounds))
+                descents.append(Reduction(int(row), none.copy(), first))
         return descents[: _DESCENTS - len(state.descents)]
 
     def _first_move(self, root: Choices, limit: float, rng: np.random.Generator) -> Choices | None:

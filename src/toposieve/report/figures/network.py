@@ -10,7 +10,7 @@ from toposieve.problem.evaluator import Floats
 from toposieve.report.figures.canvas import FAINT, Canvas, points, support_colour, text_width
 from toposieve.report.figures.hypotheses import WIDTH
 from toposieve.report.figures.layout import arrange
-from toposieve.report.figures.wiring import Step
+from toposieve.report.figures.wiring import DrawnStep
 
 _CERTAIN = "#aab3bc"
 _HALO = {"stroke": "white", "stroke_width": 3, "paint_order": "stroke"}
@@ -18,14 +18,14 @@ _MOST_STEPS, _MOST_MODIFIERS, _MOST_NAMED = 100, 3, 12
 _BEAD, _MARGIN, _WIDEST = 11, 24, 150
 
 
-def drawable(steps: list[Step]) -> list[Step]:
+def drawable(steps: list[DrawnStep]) -> list[DrawnStep]:
     """Of a network too large to read, only the steps with hypotheses."""
     if len(steps) > _MOST_STEPS:
         steps = [each for each in steps if each.hypotheses]
     return steps[:_MOST_STEPS]
 
 
-def network(steps: list[Step], support: Mapping[str, float]) -> Canvas:
+def network(steps: list[DrawnStep], support: Mapping[str, float]) -> Canvas:
     names = list(dict.fromkeys(name for each in steps for name in _linked(each)))
     index = {name: place for place, name in enumerate(names)}
     sizes: list[ArrayLike] = [(min(text_width([name]), _WIDEST) + 14, 22.0) for name in names]
@@ -68,7 +68,12 @@ def network(steps: list[Step], support: Mapping[str, float]) -> Canvas:
 
 
 def _beads(
-    canvas: Canvas, step: Step, x: float, y: float, support: Mapping[str, float], is_junction: bool
+    canvas: Canvas,
+    step: DrawnStep,
+    x: float,
+    y: float,
+    support: Mapping[str, float],
+    is_junction: bool,
 ) -> None:
     if is_junction and not step.hypotheses:
         is_end = not (step.inputs and step.outputs)
@@ -79,11 +84,11 @@ def _beads(
         canvas.dot(left, y, 5.5, support_colour(support[name]), stroke="white", tip=tip)
 
 
-def _linked(step: Step) -> list[str]:
+def _linked(step: DrawnStep) -> list[str]:
     return [*step.inputs, *step.outputs, *step.modifiers[:_MOST_MODIFIERS]]
 
 
-def _bends(steps: list[Step], junctions: Mapping[int, int]) -> dict[int, float]:
+def _bends(steps: list[DrawnStep], junctions: Mapping[int, int]) -> dict[int, float]:
     """How far each arrow bows, so that those between the same two species stay apart."""
     pairs = {i: frozenset(each.species) for i, each in enumerate(steps) if i not in junctions}
     total, so_far = Counter(pairs.values()), Counter[frozenset[str]]()
@@ -94,7 +99,7 @@ def _bends(steps: list[Step], junctions: Mapping[int, int]) -> dict[int, float]:
     return bends
 
 
-def _bent(step: Step, bend: float, places: Floats, index: Mapping[str, int]) -> Floats:
+def _bent(step: DrawnStep, bend: float, places: Floats, index: Mapping[str, int]) -> Floats:
     start, end = places[sorted(index[name] for name in step.species)]
     along = _unit(end - start)
     # A little off centre, or arrows that cross in their middles would hide each other's beads.
@@ -103,7 +108,7 @@ def _bent(step: Step, bend: float, places: Floats, index: Mapping[str, int]) -> 
 
 def _arrows(
     canvas: Canvas,
-    step: Step,
+    step: DrawnStep,
     middle: Floats,
     ends: Mapping[str, tuple[Floats, Floats]],
     support: Mapping[str, float],

@@ -13,7 +13,7 @@ from toposieve.structure.sources import Sources
 
 
 @dataclass(frozen=True)
-class Step:
+class DrawnStep:
     """A reaction, or one term of a derivative that is given outright."""
 
     name: str
@@ -28,7 +28,7 @@ class Step:
         return [*self.inputs, *self.outputs, *self.modifiers]
 
 
-def steps_of(study: Study, space: ModelSpace) -> list[Step]:
+def steps_of(study: Study, space: ModelSpace) -> list[DrawnStep]:
     network = study.network
     equations, sources = Equations(network), Sources(study).of(*study.experiments)
     owner = {name: each.id for each in space.hypotheses for name in each.off_values}
@@ -43,7 +43,7 @@ def steps_of(study: Study, space: ModelSpace) -> list[Step]:
             behind += sorted(found)
         hypotheses = (owner.get(each.partition("@")[0]) for each in behind)
         steps.append(
-            Step(
+            DrawnStep(
                 name,
                 [each for each, change in changes.items() if change < 0],
                 [each for each, change in changes.items() if change > 0],

@@ -9,7 +9,7 @@ from toposieve.problem.evaluator import Evaluator, Floats, Mask
 from toposieve.sampling.hyperspace.ellipsoid import Ellipsoid
 from toposieve.sampling.hyperspace.mebs import mebs
 from toposieve.sampling.hyperspace.oeamc import oeamc
-from toposieve.sampling.region import Estimate, Indices, Region, Samples, Volume
+from toposieve.sampling.region import Indices, LogVolume, Region, Samples, Volume
 
 _MOST_CLUSTERED = 4000
 _BATCH = 4096
@@ -61,9 +61,9 @@ def volume(
         drawn += count
     unit, cost = map(np.concatenate, zip(*hits, strict=True))
     if not len(cost):
-        return region.volume(Estimate(-np.inf, np.inf), unit, cost)
+        return region.volume(LogVolume(-np.inf, np.inf), unit, cost)
     error = np.sqrt(1 / len(cost) - 1 / (drawn + 1))
-    return region.volume(Estimate(log_total + np.log(len(cost) / drawn), error), unit, cost)
+    return region.volume(LogVolume(log_total + np.log(len(cost) / drawn), error), unit, cost)
 
 
 def _explore(

@@ -18,7 +18,7 @@ from toposieve.structure.invariants.resultants import (
 )
 from toposieve.structure.invariants.ring import Polynomial, Ring
 from toposieve.structure.invariants.signs import Sign
-from toposieve.structure.invariants.system import System, numerators, polynomial_system
+from toposieve.structure.invariants.system import PolynomialSystem, numerators, polynomial_system
 
 SECONDS = 4.0
 
@@ -96,7 +96,7 @@ def _mark_positive(ring: Ring, patterns: ZeroPatterns) -> bool:
     return patterns.can_be_zero(Zeros(), seen)
 
 
-def _eliminated(system: System, seconds: float) -> tuple[list[Polynomial], bool]:
+def _eliminated(system: PolynomialSystem, seconds: float) -> tuple[list[Polynomial], bool]:
     ring, budget = system.ring, Budget(seconds / 2)
     equations = []
     for each in system.equations:

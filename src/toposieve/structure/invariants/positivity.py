@@ -13,7 +13,7 @@ from flint import fmpq, fmpq_mat
 from toposieve.structure.invariants.balances import Flows
 from toposieve.structure.invariants.budget import Budget, TooLarge
 from toposieve.structure.invariants.signs import Sign
-from toposieve.structure.invariants.system import System, exact
+from toposieve.structure.invariants.system import PolynomialSystem, exact
 
 Zeros = frozenset[int]
 
@@ -24,7 +24,9 @@ class ZeroPatterns:
     """Sets of variables that may be zero together: in each equation, the positive terms all
     vanish only if the negative ones do, and no conserved total of `flows` is zero."""
 
-    def __init__(self, system: System, flows: Mapping[str, Flows], budget: Budget) -> None:
+    def __init__(
+        self, system: PolynomialSystem, flows: Mapping[str, Flows], budget: Budget
+    ) -> None:
         ring = self._ring = system.ring
         self._flows, self._budget = flows, budget
         self._sides: list[tuple[set[Zeros], set[Zeros]]] = []

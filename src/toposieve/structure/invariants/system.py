@@ -16,12 +16,12 @@ Ratio = tuple[Polynomial, Polynomial]
 
 
 @dataclass
-class System:
+class PolynomialSystem:
     ring: Ring
     equations: list[Polynomial]
 
 
-def polynomial_system(balances: Balances, budget: Budget) -> System:
+def polynomial_system(balances: Balances, budget: Budget) -> PolynomialSystem:
     """A term with a variable in its denominator becomes a hidden variable of its own, so that
     sums never need a common denominator."""
     sums = _upstream_sums(balances)
@@ -42,7 +42,7 @@ def polynomial_system(balances: Balances, budget: Budget) -> System:
     renamed = [{symbol(rates[t]) if t in rates else t: w for t, w in s.items()} for s in sums]
     formulas = [add(*(weight * term for term, weight in each.items())) for each in renamed]
     formulas += [symbol(name) - term for term, name in rates.items()]
-    return System(ring, numerators(formulas, ring, budget))
+    return PolynomialSystem(ring, numerators(formulas, ring, budget))
 
 
 def _upstream_sums(balances: Balances) -> list[Flows]:

@@ -1,0 +1,71 @@
+"""What a filter found."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from toposieve.problem.evaluator import Floats, Mask
+from toposieve.problem.space import Choices
+from toposieve.runs.results import Result
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """For each row of `viable`, a parameter vector that fits."""
+
+    choices: Choices
+    irrelevant: Mask
+    values: Floats
+    cost: Floats
+
+    def __len__(self) -> int:
+        return len(self.cost)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Filtering(Result):
+    """Which submodels can fit the data. It prints as its `summary`."""
+
+    tag = "filter"
+    tables = ("viable", "submodels")
+
+    viable: pd.DataFrame
+    """A row for each viable class of submodels, with its witness."""
+    submodels: pd.DataFrame
+    """A row for each class that was considered, with its status and the reason."""
+    counts: dict[str, int]
+    """How many submodels have each status."""
+    minimal: list[list[str]]
+    """The hypotheses of each viable submodel that contains no other."""
+    needed: list[str]
+    """The hypotheses that every viable submodel keeps."""
+    excluded: list[str]
+    """The hypotheses that no viable submodel keeps."""
+    either: list[list[str]]
+    """Groups of which every viable submodel keeps a member."""
+    invisible: list[str] = field(default_factory=list)
+    """The hypotheses that no measurement sees."""
+    complete: bool
+    """Whether every submodel was tried."""
+    rule: str
+    """What counts as viable, in words."""
+    limit: float
+    """The highest cost that is viable."""
+    misfit_only: bool  # the cost leaves out the terms in log σ
+    witnesses: Witnesses
+    best: Floats | None  # the parameter vector of the lowest cost, viable or not
+
+    @property
+    def custom_score(self) -> tuple[str, Floats] | None:
+        """The name and the times of the score that was used in place of the data."""
+        used = self.settings.get("score")
+        return used and (used["name"], used["times"])
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ViableVolumes(Result):
+    tag = "volume"
+    tables = ("volumes",)
+    is_reported = False
+
+    volumes: pd.DataFrame

@@ -1,0 +1,64 @@
+"""The results that a run holds."""
+
+from dataclasses import dataclass, fields, replace
+from html import escape
+from pathlib import Path
+
+import pandas as pd
+
+from toposieve.filtering.result import Filtering, ViableVolumes
+from toposieve.ranking.result import Ranking
+from toposieve.runs.results import stored
+from toposieve.runs.store import Store
+from toposieve.screening.result import Screening
+from toposieve.suggesting.result import Advice
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StoredRun:
+    """The last result of each stage; None for a stage that was not run."""
+
+    folder: Path
+    screening: Screening | None
+    filtering: Filtering | None
+    ranking: Ranking | None
+    volumes: pd.DataFrame | None
+    suggestions: pd.DataFrame | None
+
+    def __repr__(self) -> str:
+        return f"<StoredRun {self.folder}: {', '.join(self._stages()) or 'no results yet'}>"
+
+    def _repr_html_(self) -> str:
+        parts = (
+            f"<h4><code>.{name}</code></h4>{getattr(self, name)._repr_html_()}"
+            for name in self._stages()
+        )
+        return "\n".join([f"<h3>{escape(str(self.folder))}</h3>", *parts])
+
+    def _stages(self) -> list[str]:
+        return [each.name for each in fields(self)[1:] if getattr(self, each.name) is not None]
+
+
+def open_run(run: Path | str) -> StoredRun:
+    """The results stored in the folder `run`, with nothing recomputed and nothing changed."""
+    with Store(Path(run)) as store:
+        measured, advice = stored(store, ViableVolumes), stored(store, Advice)
+        return StoredRun(
+            Path(run),
+            screening=stored(store, Screening),
+            filtering=stored(store, Filtering),
+            ranking=_ranking(store),
+            volumes=measured.volumes if measured else None,
+            suggestions=advice.suggestions if advice else None,
+        )
+
+
+def _ranking(store: Store) -> Ranking | None:
+    ranking = stored(store, Ranking)
+    if not ranking or not ranking.draws or ranking.draws.parameter_ids:
+        return ranking
+    # Release 0.1.0 stored the samples without their names, which the problem has.
+    from toposieve.scoring.running import space_of, stored_problem
+
+    with stored_problem(store) as problem:
+        return replace(ranking, draws=ranking.draws.named(problem.study, space_of(problem)))
