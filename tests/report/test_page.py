@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from report.finished_runs import write_problem
+from finished_runs import write_problem
 
 import toposieve
 from toposieve.report.figures.canvas import Axis

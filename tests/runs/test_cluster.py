@@ -1,6 +1,8 @@
 import pickle
 import threading
+from functools import partial
 
+import pandas as pd
 import pytest
 from small_runs import LIGAND, WAVES, tables_in
 
@@ -31,6 +33,22 @@ def test_results_are_the_local_ones(client, tmp_path):
     assert tables_in(tmp_path / "here") == tables_in(tmp_path / "there") != {}
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert not [name for names in plugins.values() for name in names if "toposieve" in name]
+
+
+def test_screens_and_suggestions_travel(client, tmp_path):
+    screen = partial(toposieve.screen, LIGAND, pd.DataFrame({"reporter": [8.5, 8.7]}), 0.03)
+    assert screen(scheduler=client).equals(here := screen()) and len(here) == 4
+    for name in ("here", "there"):
+        toposieve.load(LIGAND).filter(tmp_path / name)
+    there = toposieve.suggest(tmp_path / "there", best=2, scheduler=client)
+    assert there.equals(toposieve.suggest(tmp_path / "here", best=2)) and len(there) == 2
+
+
+def test_a_round_that_is_cut_off_keeps_its_finished_tasks(client, tmp_path):
+    problem = toposieve.load(LIGAND)
+    attempts = (problem.filter(tmp_path, scheduler=client, time_limit=1e-9) for _ in range(100))
+    assert not next(attempts).complete
+    assert next(each for each in attempts if each.complete).viable.equals(problem.filter().viable)
 
 
 def test_custom_scores_travel(client, tmp_path):

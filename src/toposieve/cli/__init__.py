@@ -25,13 +25,20 @@ for _module in pkgutil.iter_modules(commands.__path__):
     app.command(_module.name)(import_module(f"{commands.__name__}.{_module.name}").command)
 
 
+class _ToStandardError(logging.Handler):
+    """Looks the stream up each time, as a progress bar swaps it to keep messages above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
 def main() -> None:
     # Where output is redirected on Windows, its encoding would have no χ.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     notices = logging.getLogger("toposieve")
-    notices.addHandler(logging.StreamHandler())
+    notices.addHandler(_ToStandardError())
     notices.setLevel(logging.INFO)
     notices.propagate = False
     try:

@@ -1,4 +1,4 @@
-"""Estimators of the evidence: the likelihood's mean over the prior."""
+"""The steps of sequential Monte Carlo (SMC; Del Moral et al. 2006): tempering and resampling."""
 
 import numpy as np
 from numpy.typing import NDArray

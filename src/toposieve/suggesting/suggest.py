@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from toposieve.errors import InputError
 from toposieve.filtering.result import Filtering
@@ -101,7 +102,8 @@ def suggestions(
             f"{undefined.sum()} candidates get 0 bits, as their formula gives no number in some "
             f"submodels; the first is {first.observable} at time {first.time:g}."
         )
-    scales = Scales(Information(predicted.ensemble, rng), forecasts)
+    with threadpool_limits(1):
+        scales = Scales(Information(predicted.ensemble, rng), forecasts)
     search = CandidateSearch(len(points), best)
     settings = [ensemble.fingerprint, seed, best, list(map(repr, points))]
     with execution.open(folder, partial(_on_any_device, scales)) as run:
