@@ -1,19 +1,24 @@
 """Which condition each reading was taken in."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+from toposieve.drafting.inputs import with_input
+from toposieve.drafting.pairing import Pooling, pair_with_experiments
+from toposieve.drafting.resting import uses_time
 from toposieve.drafting.sources import Sources
 from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, did_you_mean
+from toposieve.formats.sheets.vocabulary import Vocabulary
 from toposieve.problem.editing import fresh_name
-from toposieve.problem.expression import number
-from toposieve.problem.protocol import Protocol, Reading
+from toposieve.problem.expression import Expr, number, symbol
+from toposieve.problem.network import Network
+from toposieve.problem.protocol import Protocol, Reading, Setting
 
 _AS_WRITTEN = "default"
-_Settings = tuple[tuple[str, float], ...]
+_REST = "(rest)"  # where other conditions have the place of their definition
+_Settings = tuple[Setting, ...]
 
 
 @dataclass(frozen=True)
@@ -23,30 +28,64 @@ class Design:
     notes: list[str]
 
 
-def find_conditions(sources: Sources, taken: set[str], equilibrate: bool) -> Design:
-    faults = Faults()
-    paired = _pair(sources)
-    defined = _by_name(sources.conditions, faults)
-    table = _Conditions((x for sheet in sources.sheets for x in sheet.readings), taken, faults)
+def find_conditions(
+    sources: Sources, network: Network, taken: set[str], equilibrate: bool
+) -> Design:
+    faults, paired = Faults(), pair_with_experiments(sources)
+
+    def values(settings: _Settings) -> dict[str, Expr]:
+        return dict(_as_in_model(each, sources.vocabulary, network) for each in settings)
+
+    listed_ones = [Protocol(x.label, x.place, values(x.settings)) for x in sources.conditions]
+    defined = _by_name(listed_ones, faults)
+    table = _Conditions(
+        [x for sheet in sources.sheets for x in sheet.readings], values, taken, faults
+    )
     known = {each.name.lower(): each for each in sources.experiments.values()} | defined
-    readings = []
+    readings, pooling = [], Pooling(faults)
     for sheet in sources.sheets:
         own = paired.get(sheet.place) or defined.get(sheet.name.lower())
-        for each in sheet.readings:
-            base = known.get(each.label.lower()) or own
-            readings.append(replace(each, label=table.id_of(base, each)))
+        placed = [
+            replace(x, label=table.id_of(known.get(x.label.lower()) or own, x))
+            for x in sheet.readings
+        ]
+        if not own:
+            pooling.add(sheet, [x for x in sheet.readings if not x.label])
+        readings += placed
     table.check_labels(defined)
-    readings = [replace(x, rested_in=table.rest(x, defined, equilibrate)) for x in readings]
+    is_timed = bool(sources.inputs or sources.experiments) or uses_time(network)
+    readings = [
+        replace(x, rested_in=table.rest(x, defined, equilibrate, is_timed)) for x in readings
+    ]
     used = {each.place for each in table.protocols.values()}
     for protocol in sources.experiments.values():
         if protocol.place not in used:
             faults.add(protocol.place, "no data belong to it; name its data file right after it")
+    if readings and listed_ones and used.isdisjoint(each.place for each in listed_ones):
+        cause = "no data name this condition; if these rows are data, add a column 'time'"
+        faults.add(listed_ones[0].place, cause)
     faults.raise_any()
+    protocols = list(table.protocols.values()) or [Protocol(fresh_name(_AS_WRITTEN, taken))]
     notes = [f"{place} was measured in {each.place}." for place, each in paired.items()]
+    for name in sources.inputs:
+        protocols = with_input(name, protocols, [x for x in readings if x.quantity == name])
+        notes.append(f"{name} follows a smooth curve through its measurements, taken as exact.")
     if equilibrate:
         notes.append("Experiments start from the steady state of the model as written.")
-    protocols = list(table.protocols.values()) or [Protocol(fresh_name(_AS_WRITTEN, taken))]
-    return Design(protocols, readings, [*notes, _summary(protocols)])
+    if uses_time(network) and any(each.is_rest for each in protocols):
+        notes.append("While the system comes to rest, its clock stands just before time 0.")
+    data = [each for each in readings if each.quantity not in sources.inputs]
+    return Design(protocols, data, [*notes, _summary(protocols)])
+
+
+def _as_in_model(setting: Setting, vocabulary: Vocabulary, network: Network) -> tuple[str, Expr]:
+    """A table may give a concentration where the model holds an amount, or the reverse."""
+    name, value = vocabulary.species_of(setting.name), number(setting.value)
+    if name == setting.name:
+        return name, value
+    species = network.species[name]
+    size = network.initial.get(species.compartment, symbol(species.compartment))
+    return name, value * size if species.is_amount else value / size
 
 
 def _by_name(protocols: list[Protocol], faults: Faults) -> dict[str, Protocol]:
@@ -57,40 +96,22 @@ def _by_name(protocols: list[Protocol], faults: Faults) -> dict[str, Protocol]:
     return named
 
 
-def _pair(sources: Sources) -> dict[str, Protocol]:
-    """The .exp file of each sheet: by name, else by folder, else by the order of the files."""
-    paired: dict[str, Path] = {}
-    labels = {each.label.lower() for sheet in sources.sheets for each in sheet.readings}
-    for sheet in sources.sheets:
-        alike = [path for path in sources.experiments if path.stem.lower() == sheet.name.lower()]
-        if alike:
-            paired[sheet.place] = max(alike, key=lambda path: path.parent == sheet.path.parent)
-    free = [
-        x for x in sources.experiments if x not in paired.values() and x.stem.lower() not in labels
-    ]
-    rest = [sheet for sheet in sources.sheets if sheet.place not in paired]
-    for position, sheet in enumerate(rest if free else []):
-        beside = [path for path in free if path.parent == sheet.path.parent]
-        before = [path for path in sources.order[: sources.order.index(sheet.path)] if path in free]
-        if len(beside) == 1 and len(free) > 1:
-            paired[sheet.place] = beside[0]
-        elif len(rest) == len(free):
-            paired[sheet.place] = free[position]
-        elif before:
-            paired[sheet.place] = before[-1]
-    return {place: sources.experiments[path] for place, path in paired.items()}
-
-
 class _Conditions:
     """A condition is a named protocol, if any, together with what its rows set."""
 
-    def __init__(self, readings: Iterable[Reading], taken: set[str], faults: Faults) -> None:
+    def __init__(
+        self,
+        readings: list[Reading],
+        values: Callable[[_Settings], dict[str, Expr]],
+        taken: set[str],
+        faults: Faults,
+    ) -> None:
         self._variants: dict[str, set[_Settings]] = defaultdict(set)
         for each in readings:
             self._variants[each.label.lower()].add(each.settings)
         self.protocols: dict[tuple[str, str, _Settings], Protocol] = {}
         self._first_rows: dict[tuple[str, str, _Settings], Reading] = {}
-        self._taken, self._faults = taken, faults
+        self._values, self._taken, self._faults = values, taken, faults
 
     def id_of(self, base: Protocol | None, reading: Reading) -> str:
         key = (base.place if base else "", reading.label.lower(), reading.settings)
@@ -98,10 +119,10 @@ class _Conditions:
             base = base or Protocol("")
             label = reading.label or base.name
             is_enough = label and label.isascii() and len(self._variants[key[1]]) <= 1
-            values = [] if is_enough else [f"{x}_{y:g}" for x, y in reading.settings]
+            values = [] if is_enough else [f"{x}_{y:g}" for x, y, _ in reading.settings]
             name = fresh_name(" ".join([label, *values]).strip() or _AS_WRITTEN, self._taken)
             self._taken.add(name)
-            settings = {**base.settings, **{x: number(y) for x, y in reading.settings}}
+            settings = {**base.settings, **self._values(reading.settings)}
             self.protocols[key] = replace(base, name=name, settings=settings)
             self._first_rows[key] = reading
         return self.protocols[key].name
@@ -111,18 +132,18 @@ class _Conditions:
         alike: dict[_Settings, list[Reading]] = defaultdict(list)
         columns: dict[str, dict[tuple[str, ...], Reading]] = defaultdict(dict)
         for (base, label, settings), row in self._first_rows.items():
-            columns[label].setdefault(tuple(name for name, _ in settings), row)
-            if label and not base:
+            columns[label].setdefault(tuple(x.name for x in settings), row)
+            if not base and (label or not settings):
                 alike[settings].append(row)
         for settings, rows in alike.items():
-            if len(rows) > 1 or (defined and not settings):
+            if len(rows) > 1 or (defined and not settings and rows[0].label):
                 hint = did_you_mean(rows[-1].label, [each.name for each in defined.values()])
-                labels = listed(f"'{row.label}'" for row in rows)
+                labels = listed(f"'{x.label}'" if x.label else "the unnamed rows" for x in rows)
                 self._faults.add(
                     rows[-1].place,
                     f"nothing says what is particular to {labels}{hint}: add a column headed by "
                     "the parameter that differs, or a table of conditions; for repeats of one "
-                    "experiment, head the column 'replicate'",
+                    "experiment, head the column 'replicate', or 'gel' if each has its own scale",
                 )
         for label, rows_by_names in columns.items():
             if label and len(rows_by_names) > 1:
@@ -131,20 +152,31 @@ class _Conditions:
                     row.place, f"a value that other rows of '{row.label}' set is blank"
                 )
 
-    def rest(self, reading: Reading, defined: dict[str, Protocol], equilibrate: bool) -> str:
-        """The id of the condition in which the system comes to rest first; empty if none."""
+    def rest(
+        self, reading: Reading, defined: dict[str, Protocol], equilibrate: bool, is_timed: bool
+    ) -> str:
+        """The id of the condition in which the system comes to rest first; empty if none.
+
+        Where things happen at set times, a rest is a condition of its own, without them.
+        """
         label = reading.rested_in.lower()
         if not label and not equilibrate:
             return ""
-        found = [each.name for key, each in self.protocols.items() if label and key[1] == label]
-        if len(found) == 1:
-            return found[0]
-        if label and label not in defined:
+        key = (_REST, label, ())
+        if key in self.protocols:
+            return self.protocols[key].name
+        found = [x for (_, name, _), x in self.protocols.items() if label and name == label]
+        if len(found) != 1 and label and label not in defined:
             cause = "stands for several conditions" if found else "is no condition"
             self._faults.add(reading.place, f"the pre-equilibration '{reading.rested_in}' {cause}")
-        return self.id_of(
-            defined.get(label), replace(reading, label=reading.rested_in, settings=())
-        )
+        alike = found[0] if len(found) == 1 else self.protocols.get(("", label, ()))
+        if alike and not is_timed:
+            return alike.name
+        base = alike or defined.get(label) or Protocol(_AS_WRITTEN)
+        name = fresh_name(f"{base.name}_at_rest" if alike else base.name, self._taken)
+        self._taken.add(name)
+        self.protocols[key] = Protocol(name, base.place, base.settings, is_rest=True)
+        return name
 
 
 def _summary(protocols: list[Protocol]) -> str:

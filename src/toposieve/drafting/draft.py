@@ -1,73 +1,82 @@
 """The steps from a model and its data files to the tables of a PEtab problem."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from toposieve.drafting.additions import Additions
 from toposieve.drafting.conditions import find_conditions
+from toposieve.drafting.conversion import convert
 from toposieve.drafting.merging import Merger
-from toposieve.drafting.observations import Observations, check_definitions
-from toposieve.drafting.roles import constant_values
+from toposieve.drafting.observations import Observations
+from toposieve.drafting.quantities import check_definitions, find_quantities, formula_of, with_names
+from toposieve.drafting.reserved import TakenNames, replacements, with_ids
+from toposieve.drafting.roles import constant_values, start_values
 from toposieve.drafting.sources import read_model_file, read_sources
 from toposieve.drafting.unknowns import Unknowns
 from toposieve.drafting.wishes import Wishes
 from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, InputError, did_you_mean
-from toposieve.formats.petab.formulas import parse_formula
 from toposieve.formats.petab_writer import hypothesis_table, parameter_table
 from toposieve.formats.sbml_writer import to_sbml
-from toposieve.formats.sheets.headings import Vocabulary
 from toposieve.problem.network import Network
-
-_RESERVED = ("time", "inf", "nan", "true", "false")
 
 
 @dataclass(frozen=True)
 class Draft:
     sbml: str
     tables: dict[str, pd.DataFrame]
+    columns: list[tuple[str, str, str]]  # each table, heading and meaning
     notes: list[str]  # what was assumed
 
 
 def draft(model_path: Path, data: list[Path], wishes: Wishes) -> Draft:
     model = read_model_file(model_path)
-    taken = {*model.network.names, *_RESERVED}
-    check_definitions(wishes.observe, model.network)
-    sources = read_sources(data, model, Vocabulary(model.network, wishes.observe, wishes.ignore))
-    design = find_conditions(sources, set(taken), wishes.equilibrate)
-    seen = Observations(design.readings, wishes.observe)
-    _check_names(wishes, model.network, seen.formulas)
-    observed = map(parse_formula, seen.formulas.values())
-    unknowns = Unknowns(
-        model.network, design.protocols, observed, sources.parameter_table, wishes, taken
-    )
+    taken = TakenNames(model.network.names)
+    check_definitions(wishes.observe)
+    _check_fixed(wishes, model.network)
+    sources = read_sources(data, model, wishes)
+    notes = convert(sources, model, wishes)
+    design = find_conditions(sources, model.network, TakenNames(taken), wishes.equilibrate)
+    quantities = find_quantities(design.readings, sources, wishes)
+    added = Additions(model.network, design.readings, wishes, taken)
+    observed = [formula_of(each, wishes) for each in quantities]
+    unknowns = Unknowns(added, design.protocols, observed, sources.parameter_table, wishes, taken)
     merger = Merger(unknowns.network, design.protocols, {x.id for x in unknowns.parameters}, taken)
     if merger.set_at_start and any(each.rested_in for each in design.readings):
         raise InputError(f"{listed(merger.set_at_start)} cannot be set after a pre-equilibration")
-    scaled = set(wishes.scaled).union(*(sheet.arbitrary for sheet in sources.sheets))
-    seen.add_all(merger.network, merger.renamed, scaled, wishes.noise, taken)
+    new_ids = replacements(merger.network.names, taken)
+    seen = Observations(_typical(unknowns.network), wishes.noise, taken)
+    for each in quantities:
+        seen.add(with_names(each, new_ids | merger.renamed, wishes))
+    ids = {"parameterId": new_ids} if new_ids else {}
     tables = {
-        "conditions": merger.condition_table(),
+        "conditions": merger.condition_table().rename(columns=new_ids),
         "observables": seen.observable_table(),
         "measurements": seen.measurement_table(),
-        "parameters": parameter_table([*unknowns.parameters, *seen.parameters]),
-        "hypotheses": hypothesis_table(unknowns.hypotheses),
+        "parameters": parameter_table([*unknowns.parameters, *seen.parameters]).replace(ids),
+        "hypotheses": hypothesis_table(unknowns.hypotheses).replace(ids),
     }
     is_unchanged = merger.network is model.network and model.sbml
     sbml = model.sbml if is_unchanged else to_sbml(merger.network, model_path.stem)
-    return Draft(sbml, tables, [*sources.notes, *design.notes, *seen.notes(), *unknowns.notes])
+    notes += [*design.notes, *seen.notes(), *added.notes, *unknowns.notes]
+    notes += [f"{x} is now {y}, as PEtab reserves that name." for x, y in new_ids.items()]
+    return Draft(with_ids(sbml, new_ids), tables, sources.columns, notes)
 
 
-def _check_names(wishes: Wishes, network: Network, quantities: Collection[str]) -> None:
+def _check_fixed(wishes: Wishes, network: Network) -> None:
     faults, constants = Faults(), constant_values(network)
     for name in wishes.fix:
         if math.isnan(constants.get(name, math.nan)):
             hint = did_you_mean(name, set(constants) - {name})
             faults.add("--fix", f"the model has no constant '{name}' with a value{hint}")
-    for name in wishes.scaled:
-        if name not in quantities:
-            faults.add("--scaled", f"the data have no '{name}'{did_you_mean(name, quantities)}")
+        elif name in (each.partition("=")[0].strip() for each in wishes.estimate):
+            faults.add("--fix", f"'{name}' is also named in --estimate")
     faults.raise_any()
+
+
+def _typical(network: Network) -> float:
+    starts = start_values(network)
+    return max((starts[x] for x in network.species if starts.get(x, 0) > 0), default=1.0)

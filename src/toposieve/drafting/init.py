@@ -20,6 +20,7 @@ class NewProblem:
     """What `init` wrote. `path` is the YAML file, which `load` and `run` take."""
 
     path: Path
+    columns: pd.DataFrame  # each `table` and `column`, and what it was `read_as`
     assumptions: list[str]
     parameters: pd.DataFrame
     hypotheses: pd.DataFrame
@@ -35,7 +36,14 @@ class NewProblem:
             f"hypotheses: {self.hypotheses['hypothesisId'].nunique()}"
         )
         assumed = "".join(f"\n- {each}" for each in self.assumptions)
-        return f"Wrote {self.path} ({counts}).\n\nAssumed:{assumed}"
+        return f"{self._columns_in_words()}Wrote {self.path} ({counts}).\n\nAssumed:{assumed}"
+
+    def _columns_in_words(self) -> str:
+        width, text = max(map(len, self.columns["column"]), default=0), ""
+        for table, rows in self.columns.groupby("table", sort=False):
+            lines = (f"  {x.column:{width}}  {x.read_as}\n" for x in rows.itertuples())
+            text += f"{table}\n{''.join(lines)}\n"
+        return text
 
 
 def init(
@@ -45,9 +53,14 @@ def init(
     out: str | Path,
     maybe: Names = (),
     observe: Mapping[str, str] | Iterable[str] = (),
+    input: Names = (),
     scaled: Names = (),
+    offset: Names = (),
+    log: Names = (),
+    estimate: Names = (),
     fix: Names = (),
     ignore: Names = (),
+    units: Names = (),
     noise: float | None = None,
     span: float = 100.0,
     equilibrate: bool = False,
@@ -58,8 +71,15 @@ def init(
     data: data tables, tables of conditions, IQM experiments, and TopoFilter's parameter table.
     maybe: the uncertain reactions or parameters; "K=inf" gives a parameter's off value.
     observe: a formula for each measured quantity that is not a name in the model.
-    scaled: the quantities in arbitrary units. fix: the parameters not to estimate.
-    ignore: the columns to leave out.
+    input: the columns that hold the measured course of a constant of the model.
+    scaled: the quantities in arbitrary units.
+    offset: the quantities that have an unknown constant background.
+    log: the quantities whose noise is normal on a log scale.
+    estimate: the species whose initial value is unknown, and constants that would stay fixed;
+        "A=5" gives a guess.
+    fix: the parameters not to estimate.
+    ignore: the columns and sheets to leave out.
+    units: the model's units, such as "nM" or "dose=ng/mL", into which the tables are converted.
     noise: the standard deviation relative to the value, where the data give none.
     span: the factor by which a parameter may lie below or above the model's value.
     equilibrate: start each experiment from the steady state of the model as written.
@@ -69,12 +89,13 @@ def init(
     if noise is not None and not 0 < noise <= 1:
         raise InputError(f"--noise is a share of the value, such as 0.1 for 10%, not {noise:g}")
     files = [Path(data)] if isinstance(data, str | Path) else [Path(each) for each in data]
-    lists = _names(scaled), _names(fix), _names(ignore)
-    wishes = Wishes(_names(maybe), _definitions(observe), *lists, noise, span, equilibrate)
+    lists = map(_names, (input, scaled, offset, log, estimate, fix, ignore, units))
+    wishes = Wishes(_definitions(observe), noise, span, equilibrate, _names(maybe), *lists)
     made = draft(Path(model), files, wishes)
     path = write_petab(Path(out), made.sbml, made.tables)
     shown = (made.tables[name] for name in ("parameters", "hypotheses", "measurements"))
-    return NewProblem(path, made.notes, *shown)
+    columns = pd.DataFrame(made.columns, columns=["table", "column", "read_as"])
+    return NewProblem(path, columns, made.notes, *shown)
 
 
 def _names(given: Names) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from toposieve.drafting.resting import stopped_while, uses_time
 from toposieve.problem.editing import fresh_name, varying_names, with_formulas
 from toposieve.problem.expression import ZERO, Expr, substitution, symbol, symbols_in, where
 from toposieve.problem.network import Network
@@ -27,8 +28,11 @@ class Merger:
         self.set_at_start: list[str] = []  # names whose settings cannot follow a pre-equilibration
         self._protocols, self._taken = protocols, taken
         self._columns: dict[str, list[float]] = {}
-        self._flags: dict[str, Expr] = {}
+        self._flags: dict[tuple[str, ...], Expr] = {}
         self._changes = {each.name: dict(each.changes) for each in protocols}
+        rests = [each.name for each in protocols if each.is_rest]
+        if rests and uses_time(network):
+            self.network = stopped_while(self._flag(*rests, name="at_rest"), network)
         self._add_events()
         for name in dict.fromkeys(name for each in protocols for name in each.changes):
             self._add_changes(name)
@@ -46,13 +50,13 @@ class Merger:
         self._taken.add(name := fresh_name(wish, self._taken))
         return name
 
-    def _flag(self, condition: str) -> Expr:
-        """True in that condition."""
-        if condition not in self._flags:
-            name = self._fresh(f"in_{condition}")
-            self._flags[condition] = symbol(name)
-            self._columns[name] = [int(each.name == condition) for each in self._protocols]
-        return self._flags[condition] > 0
+    def _flag(self, *conditions: str, name: str = "") -> Expr:
+        """True in those conditions."""
+        if conditions not in self._flags:
+            name = self._fresh(name or f"in_{conditions[0]}")
+            self._flags[conditions] = symbol(name)
+            self._columns[name] = [int(each.name in conditions) for each in self._protocols]
+        return self._flags[conditions] > 0
 
     def _choose(self, formulas: Mapping[str, Expr], otherwise: Expr) -> Expr:
         for condition, formula in formulas.items():
@@ -76,7 +80,9 @@ class Merger:
         formulas = {x: changes[name] for x, changes in self._changes.items() if name in changes}
         # Initial values keep the parameter itself: they are settled before the changes begin.
         network = replace(with_formulas(self.network, rename), initial=self.network.initial)
-        rule = self._choose(formulas, symbol(name))
+        is_whole = len(formulas) == len(self._protocols)
+        otherwise = formulas.popitem()[1] if is_whole else symbol(name)
+        rule = self._choose(formulas, otherwise)
         self.network = replace(network, rules={**network.rules, new: rule})
         self.renamed[name] = new
 

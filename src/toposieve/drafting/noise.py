@@ -1,69 +1,86 @@
 """A standard deviation for every reading of one quantity."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toposieve.drafting.gels import gel_sizes
+from toposieve.drafting.replicates import Vector, levels_of, replicate_groups
+from toposieve.errors import InputError
 from toposieve.problem.protocol import Reading
 
-_FLOOR = 0.1  # of the peak: relative noise stops shrinking there, as background takes over
 _FEWEST_REPEATS = 5  # degrees of freedom; with fewer, a pooled deviation is itself too uncertain
-Vector = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Noise:
-    sds: Vector | None  # None: one for all readings, to be estimated
-    source: str  # completes "Noise of x: ..."
+    sds: Vector  # on the readings' scale
+    source: str  # completes "Noise of x: normal, ..."
+    is_estimated: bool = False  # then `sds` are factors on one unknown deviation
 
 
-def peak(readings: list[Reading]) -> float:
-    return max(abs(each.value) for each in readings) or 1.0
+def on_log_scale(reading: Reading) -> Reading:
+    if reading.is_log:
+        return reading
+    if reading.value <= 0:
+        cause = "is on log scale, so it must be positive; write, say, <0.05 for nothing detected"
+        raise InputError(f"{reading.place}: {reading.quantity} {cause}")
+    return replace(reading, is_log=True, sd=_log_deviation(reading.sd / reading.value))
 
 
-def find_noise(readings: list[Reading], relative: float | None) -> Noise:
+def _log_deviation(share: float) -> float:
+    """That of log10 of a log-normal value, whose own deviation is this share of its mean."""
+    return float(f"{math.sqrt(math.log1p(share**2)) / math.log(10):.4g}")
+
+
+def find_noise(readings: list[Reading], relative: float | None, has_offset: bool = False) -> Noise:
     """From the data's own deviations, else from `relative`, else from replicates."""
     given = np.array([each.sd for each in readings])
-    is_given = given > 0
+    is_given, is_log = given > 0, readings[0].is_log
     if is_given.all():
-        return Noise(given, "normal, with the standard deviations given")
-    groups, means = _replicates(readings)
-    levels = np.maximum(np.abs(means), _FLOOR * peak(readings))
+        return Noise(given, "with the standard deviations given")
+    gels, groups = gel_sizes(readings), replicate_groups(readings)
+    values = np.array([each.value for each in readings]) / gels
+    sizes = np.ones(len(gels)) if is_log else gels
+    levels = levels_of((np.bincount(groups, values) / np.bincount(groups))[groups])
     if relative is not None:
-        source = f"normal, {100 * relative:g}% of the value (at least of a tenth of the peak)"
+        source = f"{100 * relative:g}% of the value"
+        source += "" if is_log else " (at least of a tenth of the peak)"
         source += ", where no deviation is given" if is_given.any() else ""
-        return Noise(np.where(is_given, given, _rounded(relative * levels[groups])), source)
+        sds = _log_deviation(relative) if is_log else _rounded(relative * levels * sizes)
+        return Noise(np.where(is_given, given, sds), source)
     if is_given.any():
-        source = "normal, with the standard deviations given; a blank or 0 takes their median"
-        return Noise(np.where(is_given, given, np.median(given[is_given])), source)
-    return _pooled(np.array([each.value for each in readings]) - means[groups], groups, levels)
+        source = "with the standard deviations given; a blank or 0 takes their median"
+        usual = np.median((given / sizes)[is_given])
+        return Noise(np.where(is_given, given, usual * sizes), source)
+    scales = len({each.gel for each in readings}) - 1
+    # Gels with backgrounds of their own differ by more than a factor, so their scatter misleads.
+    if not (has_offset and scales) and (pooled := _pooled(readings, values, levels, scales)):
+        return Noise(
+            _rounded(pooled.sds * sizes), f"{pooled.source}, from the scatter of replicates"
+        )
+    return Noise(_rounded(sizes), "with one unknown standard deviation, which is estimated", True)
 
 
-def _replicates(readings: list[Reading]) -> tuple[NDArray[np.intp], Vector]:
-    """Each reading's group of replicates, and each group's mean."""
-    numbers: dict[object, int] = {}
-    keys = ((each.label, each.rested_in, each.time) for each in readings)
-    groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    return groups, np.bincount(groups, [each.value for each in readings]) / np.bincount(groups)
-
-
-def _pooled(residuals: Vector, groups: NDArray[np.intp], levels: Vector) -> Noise:
+def _pooled(readings: list[Reading], values: Vector, levels: Vector, scales: int) -> Noise | None:
     """A constant deviation or a constant share of the level, whichever suits the scatter."""
-    squares = np.bincount(groups, residuals**2)
+    is_log, groups = readings[0].is_log, replicate_groups(readings)
+    values, levels = (np.log10(values), np.ones(len(values))) if is_log else (values, levels)
+    # Beside a value beyond a limit, those that were detected scatter too little.
+    is_whole = np.bincount(groups, [bool(each.censoring) for each in readings])[groups] == 0
+    counts = np.bincount(groups)[groups]
+    squares = is_whole * (values - np.bincount(groups, values)[groups] / counts) ** 2
     # Identical replicates, such as those that others were normalised to, show no noise.
-    freedom = (np.bincount(groups) - 1) * (squares > (1e-12 * levels) ** 2)
-    if freedom.sum() < _FEWEST_REPEATS:
-        return Noise(None, "normal, with one unknown standard deviation, which is estimated")
-    widening = _widening(len(groups), int(freedom.sum()))
-    constant = widening * math.sqrt(squares.sum() / freedom.sum())
-    share = widening * math.sqrt((squares / levels**2).sum() / freedom.sum())
-    if freedom @ np.log(share * levels) < freedom.sum() * math.log(constant):
-        sds, size = share * levels[groups], f"{100 * share:.2g}% of the value"
-    else:
-        sds, size = np.full(len(groups), constant), f"standard deviation {constant:.3g}"
-    return Noise(_rounded(sds), f"normal, {size}, from the scatter of replicates")
+    shares = (1 - 1 / counts) * (np.bincount(groups, squares)[groups] > (1e-9 * levels) ** 2)
+    if (freedom := round(shares.sum()) - scales) < _FEWEST_REPEATS:
+        return None
+    widening = _widening(len(groups), freedom)
+    constant = widening * math.sqrt(squares.sum() / freedom)
+    share = widening * math.sqrt((squares / levels**2).sum() / freedom)
+    if not is_log and shares @ np.log(share * levels) < shares.sum() * math.log(constant):
+        return Noise(share * levels, f"{100 * share:.2g}% of the value")
+    return Noise(np.full(len(groups), constant), f"standard deviation {constant:.3g}")
 
 
 def _widening(count: int, freedom: int) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from toposieve.formats.petab.start import at_start
 from toposieve.problem.editing import varying_names
 from toposieve.problem.expression import Expr, symbol, symbols_in, walk
 from toposieve.problem.network import Network
@@ -12,6 +13,13 @@ def constant_values(network: Network) -> dict[str, float]:
     others = {*varying_names(network), *network.species}
     others.update(each.compartment for each in network.species.values())
     return {x: y.value for x, y in network.initial.items() if y.op == "number" and x not in others}
+
+
+def start_values(network: Network) -> dict[str, float]:
+    """Each initial value that comes to a number."""
+    value_of = at_start(network, (), {})
+    values = {name: value_of(formula) for name, formula in network.initial.items()}
+    return {name: each.value for name, each in values.items() if each.op == "number"}
 
 
 class Usage:
@@ -74,3 +82,32 @@ class Usage:
                 for term in factor.args if factor.op == "add" else [factor]:
                     found.add((term.args[0] if term.op == "pow" else term).name)
         return found
+
+    def powers(self, name: str) -> tuple[float, float]:
+        """The lowest power of `name` in any part as it nears 0, and the highest as it grows."""
+        known: dict[Expr, tuple[float, float]] = {symbol(name): (1, 1)}
+
+        def find(formula: Expr) -> tuple[float, float]:
+            for each in walk([formula], known):
+                if each.name in self.definitions:
+                    known[each] = find(self.definitions[each.name])
+                elif each not in known:
+                    known[each] = _powers(each, [known[arg] for arg in each.args])
+            return known[formula]
+
+        found = [find(x) for part in self.users.get(name, ()) for x in self.parts[part]]
+        return min(low for low, _ in found), max(high for _, high in found)
+
+
+def _powers(node: Expr, of_arguments: list[tuple[float, float]]) -> tuple[float, float]:
+    lows, highs = [x for x, _ in of_arguments], [x for _, x in of_arguments]
+    if node.op == "mul":
+        return sum(lows), sum(highs)
+    if node.op == "div":
+        return lows[0] - lows[1], highs[0] - highs[1]
+    if node.op == "pow":
+        exponent = node.args[1].value if node.args[1].op == "number" else 1
+        return lows[0] * exponent, highs[0] * exponent
+    if node.op in ("add", "where", "max", "abs"):
+        return min(lows), max(highs)
+    return 0, 0

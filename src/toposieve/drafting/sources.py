@@ -1,26 +1,31 @@
 """The files given to `init`, each recognised by what it holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import libsbml
 
+from toposieve.drafting.wishes import Wishes
 from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, InputError
 from toposieve.formats.grids import read_grids, read_text
-from toposieve.formats.iqm import parameters as topofilter
 from toposieve.formats.iqm.experiment import read_experiment
 from toposieve.formats.iqm.formulas import FormulaReader
 from toposieve.formats.iqm.measurements import measurement_tables
 from toposieve.formats.iqm.model import read_iqm_model
 from toposieve.formats.iqm.syntax import is_iqm
 from toposieve.formats.models import open_model
-from toposieve.formats.sheets.headings import EXPECTED, LABELS, Vocabulary, time_column
-from toposieve.formats.sheets.readings import Sheet, read_conditions, read_sheet
-from toposieve.formats.tables import Table, tables_in
+from toposieve.formats.sbml_labels import display_names, stated_units
+from toposieve.formats.sheets.blocks import blocks_in, holds_numbers
+from toposieve.formats.sheets.columns import explain, time_column
+from toposieve.formats.sheets.headings import read_heading
+from toposieve.formats.sheets.readings import Sheet, read_sheet
+from toposieve.formats.sheets.settings import lists_conditions, read_conditions
+from toposieve.formats.sheets.vocabulary import Vocabulary, vocabulary_of
+from toposieve.formats.tables import Table
 from toposieve.problem.equations import Equations
 from toposieve.problem.network import Network
-from toposieve.problem.protocol import Protocol
+from toposieve.problem.protocol import Protocol, Treatment
 
 
 @dataclass(frozen=True)
@@ -28,16 +33,20 @@ class Model:
     network: Network
     formulas: FormulaReader = field(default_factory=FormulaReader)
     sbml: str = ""  # the user's own document, with its names and annotations
+    display_names: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)  # those that it states
 
 
 @dataclass
 class Sources:
     order: list[Path]  # as the files were given
+    vocabulary: Vocabulary
+    inputs: list[str]  # the constants of the model whose course was measured
+    experiments: dict[Path, Protocol]  # from .exp files
     sheets: list[Sheet] = field(default_factory=list)
-    conditions: list[Protocol] = field(default_factory=list)  # from tables
-    experiments: dict[Path, Protocol] = field(default_factory=dict)  # from .exp files
+    conditions: list[Treatment] = field(default_factory=list)  # from tables without times
     parameter_table: Table | None = None
-    notes: list[str] = field(default_factory=list)
+    columns: list[tuple[str, str, str]] = field(default_factory=list)  # table, heading, meaning
 
 
 def read_model_file(path: Path) -> Model:
@@ -54,55 +63,82 @@ def _read_sbml(path: Path) -> Model:
     options = libsbml.ConversionProperties()
     options.addOption("promoteLocalParameters", True)  # so that they can be estimated
     file.document.convert(options)
-    return Model(file.network(), sbml=libsbml.writeSBMLToString(file.document))
+    network, text = file.network(), libsbml.writeSBMLToString(file.document)
+    model = file.document.getModel()
+    return Model(network, sbml=text, display_names=display_names(model), units=stated_units(model))
 
 
-def read_sources(paths: list[Path], model: Model, vocabulary: Vocabulary) -> Sources:
-    sources, faults, seen = Sources(paths), Faults(), set()
+def read_sources(paths: list[Path], model: Model, wishes: Wishes) -> Sources:
+    faults, seen, experiments = Faults(), set(), {}
     for path in paths:
+        if path.resolve() in seen:
+            raise InputError(f"{path}: given twice, so its data would count double")
+        seen.add(path.resolve())
+        if path.suffix.lower() == ".exp":
+            with faults.at():
+                experiments[path] = read_experiment(path, model.network, model.formulas)
+    vocabulary = vocabulary_of(model.network, model.display_names)
+    inputs = [_input(text, vocabulary) for text in wishes.inputs]
+    dosed = {x for each in experiments.values() for event in each.events for x in event.assignments}
+    measurable = {*inputs, *wishes.observe, *(dosed & model.network.species.keys())}
+    vocabulary = replace(
+        vocabulary,
+        names={*vocabulary.names, *wishes.observe},
+        constants=set(vocabulary.constants) - measurable,
+        ignored=wishes.ignore,
+        remedy="use the model's name, or give its formula with --observe",
+    )
+    sources = Sources(paths, vocabulary, inputs, experiments)
+    for path in (each for each in paths if each.suffix.lower() != ".exp"):
         with faults.at():
-            if path.resolve() in seen:
-                raise InputError(f"{path}: given twice, so its data would count double")
-            seen.add(path.resolve())
-            if path.suffix.lower() == ".exp":
-                sources.experiments[path] = read_experiment(path, model.network, model.formulas)
-            else:
-                _read_tables(path, vocabulary, sources)
-    units = {sheet.time_unit: sheet.place for sheet in sources.sheets if sheet.time_unit}
-    if len(units) > 1:
-        found = listed(f"{unit} in {place}" for unit, place in units.items())
-        faults.add("", f"times are in {found}: give them all in the model's unit")
+            _read_tables(path, sources, measurable, set(model.network.species))
     faults.raise_any()
-    sources.notes += dict.fromkeys(note for sheet in sources.sheets for note in sheet.notes)
-    sources.notes += [f"The model's unit of time is that of the data ({unit})." for unit in units]
     return sources
 
 
-def _read_tables(path: Path, vocabulary: Vocabulary, sources: Sources) -> None:
-    grids = read_grids(path)
-    expected = (*EXPECTED, *topofilter.COLUMNS)
-    tables = measurement_tables(path, grids) or tables_in(path, grids, expected)
-    skipped, faults = [], Faults()
-    for table in tables:
+def _input(text: str, vocabulary: Vocabulary) -> str:
+    try:
+        name = vocabulary.name(text) or read_heading(text, vocabulary).name
+    except InputError as error:
+        raise InputError(f"--input: {error}") from None
+    if name not in vocabulary.constants:
+        cause = "must name a parameter, or a species that nothing in the model changes"
+        raise InputError(f"--input: '{text}' {cause}")
+    return name
+
+
+def _read_tables(path: Path, sources: Sources, measured: set[str], states: set[str]) -> None:
+    grids, vocabulary, faults = read_grids(path), sources.vocabulary, Faults()
+    if tables := measurement_tables(path, grids):
+        measured = measured | states  # IQM Tools sets states in experiments, never among the data
+        vocabulary = replace(vocabulary, constants=set(vocabulary.constants) - states)
+    left_out = dict.fromkeys(grids[0].hidden_sheets if grids else (), "it is hidden")
+    for grid in () if tables else grids:
+        if grid.sheet and vocabulary.ignores(grid.sheet):
+            left_out[grid.sheet] = "as asked"
+        elif grid.sheet and not holds_numbers(grid):
+            left_out[grid.sheet] = "it holds no numbers"
+    for table in tables or blocks_in(path, [x for x in grids if x.sheet not in left_out]):
         with faults.at():
-            if time := time_column(table, vocabulary):
-                sources.sheets.append(read_sheet(table, vocabulary, time))
-            elif {"bmin", "bmax"} & set(table.columns):
-                if sources.parameter_table:
-                    raise InputError(f"{table.place}: only one parameter table can be given")
-                sources.parameter_table = table
-            elif _lists_conditions(table):
-                sources.conditions += read_conditions(table, vocabulary)
-            else:
-                skipped.append(table)
-    if len(skipped) == len(tables):
-        for table in skipped:
-            found = listed(f"'{name}'" for name in table.columns)
-            faults.add(table.place, f"no column 'time' among {found} (for steady states, give inf)")
+            _read_table(table, sources, vocabulary, measured)
     faults.raise_any()
-    sources.notes += [f"{table.place} has no column 'time', and is left out." for table in skipped]
+    sources.columns += [(f"{path}, sheet '{x}'", "", f"left out: {y}") for x, y in left_out.items()]
 
 
-def _lists_conditions(table: Table) -> bool:
-    labels = [name for name in table.columns if name in LABELS]
-    return bool(labels) and len({row.text(labels[0]) for row in table.rows}) == len(table.rows)
+def _read_table(table: Table, sources: Sources, vocabulary: Vocabulary, measured: set[str]) -> None:
+    if time := time_column(table, vocabulary):
+        sources.sheets.append(sheet := read_sheet(table, vocabulary, time, measured))
+        sources.columns += explain(table, sheet.columns, sources.inputs)
+    elif {"bmin", "bmax"} & set(table.columns):
+        if sources.parameter_table:
+            raise InputError(f"{table.place}: only one parameter table can be given")
+        sources.parameter_table = table
+        sources.columns.append((table.place, "", "TopoFilter's table of parameters"))
+    elif lists_conditions(table):
+        conditions, columns = read_conditions(table, vocabulary)
+        sources.conditions += conditions
+        sources.columns += explain(table, columns)
+    else:
+        found = listed(f"'{name}'" for name in table.columns)
+        remedy = "for steady states, give inf" + ("; or --ignore the sheet" if table.sheet else "")
+        raise InputError(f"{table.place}: no column 'time' among {found} ({remedy})")

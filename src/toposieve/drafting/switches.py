@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from toposieve.drafting.roles import Usage, constant_values
@@ -27,10 +28,12 @@ class Switchboard:
 
     def likely_names(self) -> list[str]:
         """What to doubt if the user does not say: each reaction with a constant of its own."""
-        return [name for name in self._rates if self._zeroing(self._rates[name], name)] or [
+        own = {name: self._zeroing(rate, name) for name, rate in self._rates.items()}
+        others = self._divisors | self._usage.exponents()
+        return [x for x, names in own.items() if any(self._constants[y] != 0 for y in names)] or [
             name
-            for name in self._constants
-            if name in self._usage.users and name not in self._divisors | self._usage.exponents()
+            for name, value in self._constants.items()
+            if name in self._usage.users and name not in others and value != 0
         ]
 
     def hypotheses(self, entries: Collection[str], taken: set[str]) -> list[Hypothesis]:
@@ -59,13 +62,9 @@ class Switchboard:
 
     def _off_values(self, name: str, value: str, taken: set[str]) -> dict[str, float]:
         if name in self._constants:
-            try:
-                off = float(value or (math.inf if name in self._divisors else 0))
-            except ValueError:
-                raise InputError(f"the off value '{value}' of '{name}' is not a number") from None
             if name not in self._usage.users:
                 raise InputError(f"'{name}' has no effect on the model")
-            return {name: off}
+            return {name: _number(value, name) if value else self._off_value(name)}
         if name in self._rates:
             if value:
                 raise InputError(f"'{name}' is a reaction, so it takes no off value")
@@ -76,6 +75,16 @@ class Switchboard:
             raise InputError(f"'{name}' is neither a reaction nor a constant that can be estimated")
         hint = did_you_mean(name, [*self._rates, *self._constants])
         raise InputError(f"the model has no reaction or parameter '{name}'{hint}")
+
+    def _off_value(self, name: str) -> float:
+        """Infinity for what only divides, and otherwise 0, as long as no rate becomes infinite."""
+        lowest, highest = self._usage.powers(name)
+        if name in self._divisors and highest <= 0:
+            return math.inf
+        if lowest < 0:
+            cause = f"say at which value it is off, as in '{name}=0' or '{name}=inf'"
+            raise InputError(f"'{name}' both multiplies and divides; {cause}")
+        return 0.0
 
     def _zeroing(self, formula: Expr, reaction: str) -> list[str]:
         """The fewest of the reaction's own constants that make `formula` 0 when they are 0."""
@@ -123,3 +132,10 @@ class Switchboard:
         after = set() if name in self._rates else set(usage.reached(map(rewrite, before)))
         gone = [x for x in usage.reached(before) if x not in after and x not in off_values]
         return [x for x in gone if x in self._constants and usage.users[x] <= touched]
+
+
+def _number(text: str, name: str) -> float:
+    with suppress(ValueError):
+        if not math.isnan(value := float(text)):
+            return value
+    raise InputError(f"the off value '{text}' of '{name}' is not a number")

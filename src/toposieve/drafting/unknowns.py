@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
+from toposieve.drafting.additions import Additions
 from toposieve.drafting.bounds import guess_parameters
 from toposieve.drafting.roles import Usage, constant_values
 from toposieve.drafting.switches import Switchboard
 from toposieve.drafting.wishes import Wishes
 from toposieve.drafting.wording import listed
+from toposieve.errors import InputError
 from toposieve.formats.iqm.parameters import read_parameter_table
 from toposieve.formats.tables import Table
 from toposieve.problem.expression import NAN, ZERO, Expr, number, substitution, symbols_in
@@ -23,13 +25,14 @@ class Unknowns:
 
     def __init__(
         self,
-        network: Network,
+        added: Additions,
         protocols: list[Protocol],
         observed: Iterable[Expr],
         table: Table | None,
         wishes: Wishes,
         taken: set[str],
     ) -> None:
+        network = added.network
         imposed = [pair for each in protocols for pair in _imposed(each)]
         triggers = [event.trigger for each in protocols for event in each.events]
         usage = Usage(network, [*observed, *triggers, *(formula for _, formula in imposed)])
@@ -41,25 +44,36 @@ class Unknowns:
         self.hypotheses = board.hypotheses(maybe, taken)
         self.network = board.network
         self.notes: list[str] = []
+        if controlled := inputs.intersection(added.estimated):
+            raise InputError(f"--estimate: the conditions set {listed(sorted(controlled))}")
+        values = {x: y for x, y in constants.items() if x not in {*inputs, *wishes.fix}}
+        self.parameters: list[Parameter] = []
         if table:
-            self._take(table, constants)
-        else:
-            values = {x: y for x, y in constants.items() if x not in {*inputs, *wishes.fix}}
-            doubted = {name for each in self.hypotheses for name in each.off_values}
-            self.parameters, self.notes = guess_parameters(values, usage, doubted, wishes.span)
-            self.notes += _unestimated(network)
+            self._take(table, constants, _always_set(protocols) & inputs)
+            wanted = {*added.estimated, *added.new} - {each.id for each in self.parameters}
+            values = {name: value for name, value in values.items() if name in wanted}
+        doubted = {*added.estimated, *_doubted(self.hypotheses, constants)}
+        guessed, notes = guess_parameters(values, usage, doubted, wishes.span)
+        self.parameters += guessed
+        self.notes += notes if table else [*notes, *_unestimated(network)]
         self.parameters = [each for each in self.parameters if each.id not in wishes.fix]
         self._fill_in_values()
         self._couple(board.passengers)
         self.notes += self._describe(board.passengers) if wishes.maybe else _doubts(maybe)
 
-    def _take(self, table: Table, constants: dict[str, float]) -> None:
-        self.parameters, projections = read_parameter_table(table, constants)
+    def _take(self, table: Table, constants: dict[str, float], inputs: set[str]) -> None:
+        """What every condition sets keeps the model's value for the rest, whatever its row says."""
+        parameters, projections = read_parameter_table(table, constants)
+        unused = inputs - projections.keys()
+        self.parameters = [each for each in parameters if each.id not in unused]
         switched = {name for each in self.hypotheses for name in each.off_values}
         self.hypotheses += [
             Hypothesis(x, {x: y}) for x, y in projections.items() if x not in switched
         ]
-        self.notes.append(f"Bounds are from {table.place}; other parameters are fixed.")
+        self.notes.append(
+            f"Bounds are from {table.place}, and a start outside them is moved to the nearer one. "
+            "Other parameters are fixed."
+        )
 
     def _fill_in_values(self) -> None:
         missing = [name for name, value in self.network.initial.items() if value is NAN]
@@ -100,19 +114,29 @@ def _imposed(protocol: Protocol) -> list[tuple[str, Expr]]:
     return [*protocol.settings.items(), *protocol.changes.items(), *jumps]
 
 
+def _doubted(hypotheses: list[Hypothesis], constants: dict[str, float]) -> set[str]:
+    """The switches. A reverse rate of 0 stays 0 if the reaction has a forward rate to estimate."""
+    found: set[str] = set()
+    for each in hypotheses:
+        found.update([x for x in each.off_values if constants.get(x) != 0] or each.off_values)
+    return found
+
+
+def _always_set(protocols: list[Protocol]) -> set[str]:
+    return set.intersection(*({*x.settings, *x.changes} for x in protocols if not x.is_rest))
+
+
 def _inputs(protocols: list[Protocol], constants: dict[str, float]) -> set[str]:
     """What the experimenter controls: names set in every condition, or absent unless set."""
-    set_by = [{*each.settings, *each.changes} for each in protocols]
-    stimuli = {
-        x for x in set.union(*set_by) if constants.get(x) == 0 or math.isnan(constants.get(x, 0))
-    }
+    ever_set = {name for each in protocols for name in (*each.settings, *each.changes)}
+    stimuli = {x for x in ever_set if constants.get(x) == 0 or math.isnan(constants.get(x, 0))}
     read = symbols_in(*(x for each in protocols for x in each.settings.values()))
     read += [x for each in protocols for x, y in each.changes.items() if x in symbols_in(y)]
-    return (set.intersection(*set_by) | stimuli) - set(read)
+    return (_always_set(protocols) | stimuli) - set(read)
 
 
 def _unestimated(network: Network) -> list[str]:
-    notes = ["Initial amounts are known, unless the model gives them by a parameter (A = A0)."]
+    notes = ["Initial amounts are known, unless --estimate names them or a parameter gives them."]
     changed = [x for each in network.events for x in each.assignments if x not in network.species]
     if changed:
         notes.append(f"Not estimated, as events change them: {listed(dict.fromkeys(changed))}.")

@@ -1,4 +1,4 @@
-"""What the user asks of `init`, beyond the files."""
+"""What the user asks of `init`, beyond the files. `init` documents each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,11 +6,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Wishes:
-    maybe: list[str]
     observe: Mapping[str, str]
-    scaled: list[str]
-    fix: list[str]
-    ignore: list[str]
     noise: float | None
     span: float
     equilibrate: bool
+    maybe: list[str]
+    inputs: list[str]
+    scaled: list[str]
+    offset: list[str]
+    log: list[str]
+    estimate: list[str]
+    fix: list[str]
+    ignore: list[str]
+    units: list[str]

@@ -3,8 +3,11 @@
 import csv
 import io
 import re
+import warnings
+import zipfile
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -14,10 +17,12 @@ from toposieve.errors import InputError, did_you_mean
 Record = tuple[int, list[str]]  # a row's number in the file, and its cells
 Rating = tuple[float, ...]  # greater is likelier
 
+SPOILT = " (no value in the workbook)"  # ends an error cell, or a formula that was never computed
+
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEPARATORS = "\t;,| "
 _ROWS_INSPECTED = 60
-_NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Grid:
     text: str = ""  # of a text file
     separator: str = ""
     sheet: str = ""  # of a workbook that has several
+    hidden_sheets: tuple[str, ...] = ()  # of its workbook, which are not read
 
 
 def read_bytes(path: Path) -> bytes:
@@ -61,7 +67,10 @@ def read_grids(path: Path, sheet: str | None = None) -> list[Grid]:
     content = read_bytes(path)
     if content.startswith(_WORKBOOK_SIGNATURES):
         return _sheets(content, path, sheet)
-    text = _decode(content, path)
+    return text_grids(_decode(content, path), path)
+
+
+def text_grids(text: str, path: Path) -> list[Grid]:
     start = text[:100_000]
     return [_split(text, each, path) for each in _SEPARATORS if each == "\t" or each in start]
 
@@ -91,32 +100,66 @@ def lines(text: str) -> Iterator[str]:
 
 
 def _sheets(content: bytes, path: Path, wanted: str | None) -> list[Grid]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
-        sheets = {
+        hidden = tuple(
+            x.name for x in book.sheets_metadata if x.visible != SheetVisibleEnum.Visible
+        )
+        sheets: dict[str, list] = {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
+                skip_empty_area=False, preserve_errors=True
             )
             for name in names
-            if wanted is None or name.lower() == wanted.lower()
+            if (name not in hidden if wanted is None else name.lower() == wanted.lower())
         }
     except CalamineError as error:
         raise InputError(f"{path}: this workbook cannot be read ({error})") from None
     if wanted is not None and not sheets:
         raise InputError(f"{path}: there is no sheet '{wanted}'{did_you_mean(wanted, names)}")
+    texts = {
+        name: {number: list(map(_cell_text, row)) for number, row in enumerate(rows, 1)}
+        for name, rows in sheets.items()
+    }
+    for name, number, column, formula in _uncomputed(content):
+        cells = texts.get(name, {}).setdefault(number, [])
+        cells += [""] * (column - len(cells))
+        cells[column - 1] = formula + SPOILT
     grids = []
-    for name, rows in sheets.items():
-        texts = [[_cell_text(cell) for cell in row] for row in rows]
-        records = [(number, cells) for number, cells in enumerate(texts, 1) if any(cells)]
-        if records:
-            grids.append(Grid(records.__iter__, sheet=name if len(names) > 1 else ""))
+    for name, rows in texts.items():
+        if records := [(number, cells) for number, cells in sorted(rows.items()) if any(cells)]:
+            sheet = name if len(names) > 1 else ""
+            grids.append(Grid(records.__iter__, sheet=sheet, hidden_sheets=hidden))
     return grids
 
 
+def _uncomputed(content: bytes) -> Iterator[tuple[str, int, int, str]]:
+    """The sheet, row, column and text of each formula without a value, which looks blank."""
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    parts = (x for x in archive.namelist() if re.fullmatch(r"xl/worksheets/.*\.xml", x))
+    if not any(re.search(rb"[<:]f[ >]", archive.read(each)) for each in parts):
+        return
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+        formulas, values = (load_workbook(io.BytesIO(content), data_only=x) for x in (False, True))
+    for sheet in formulas.worksheets:
+        for cell in (x for row in sheet.iter_rows() for x in row if x.data_type == "f"):
+            saved = values[sheet.title][cell.coordinate]
+            if saved.value is None and saved.data_type == "n":
+                yield sheet.title, cell.row, cell.column, str(cell.value)
+
+
 def _cell_text(cell: object) -> str:
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+    if error := getattr(cell, "value", ""):
+        return error + SPOILT
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
 
 
@@ -157,7 +200,7 @@ def find_header(grid: Grid, expected: Collection[str]) -> tuple[Rating, Record] 
 
 def _numeric_share(records: list[Record]) -> float:
     filled = [cell for _, cells in records for cell in cells if cell]
-    return sum(bool(_NUMERIC.fullmatch(cell)) for cell in filled) / max(len(filled), 1)
+    return sum(bool(NUMERIC.fullmatch(cell)) for cell in filled) / max(len(filled), 1)
 
 
 def _has_separator(cells: list[str]) -> bool:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _REQUIRED: Any = object()
-_MISSING = {"", "nan", "na", "n/a", "#n/a"}
+_MISSING = {"", ".", "nan", "na", "n/a", "#n/a"}
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _MARKED = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?") for mark in ".,"}
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")

@@ -9,6 +9,7 @@ from toposieve.problem.expression import Expr
 from toposieve.problem.network import Network
 
 Scale = Literal["lin", "log", "log10"]
+Censoring = Literal["", "left", "right"]  # the true reading lies below, or above, the value given
 
 
 @dataclass(frozen=True)

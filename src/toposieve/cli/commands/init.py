@@ -27,9 +27,21 @@ def command(
         list[str] | None,
         Option(metavar="NAME=FORMULA", help="What a column measures, such as total=A+B."),
     ] = None,
+    input: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A measured input, which is interpolated in time."),
+    ] = None,
     scaled: Annotated[list[str] | None, _names("Quantities in arbitrary units.")] = None,
+    offset: Annotated[list[str] | None, _names("Quantities with an unknown background.")] = None,
+    log: Annotated[list[str] | None, _names("Quantities whose noise is log-normal.")] = None,
+    estimate: Annotated[
+        list[str] | None, _names("Unknown initial amounts and other values; A=5 gives a guess.")
+    ] = None,
     fix: Annotated[list[str] | None, _names("Parameters that are known.")] = None,
-    ignore: Annotated[list[str] | None, _names("Columns to leave out.")] = None,
+    ignore: Annotated[list[str] | None, _names("Columns and sheets to leave out.")] = None,
+    units: Annotated[
+        list[str] | None, _names("The model's units, such as nM,min or dose=ng/mL.")
+    ] = None,
     noise: Annotated[
         float | None, Option(help="Relative noise where the data give none; 0.1 is 10%.")
     ] = None,
@@ -49,9 +61,14 @@ def command(
         out=out,
         maybe=maybe or (),
         observe=observe or (),
+        input=input or (),
         scaled=scaled or (),
+        offset=offset or (),
+        log=log or (),
+        estimate=estimate or (),
         fix=fix or (),
         ignore=ignore or (),
+        units=units or (),
         noise=noise,
         span=span,
         equilibrate=equilibrate,

@@ -41,7 +41,7 @@ def _parameter(row: Row, name: str, model_value: float) -> Parameter:
     if lower == upper:
         return Parameter(name, lower)
     is_log = _TRUTH.get(row.text("islog").lower())
-    nominal = row.number("p0", min(max(model_value, lower), upper))
+    nominal = min(max(row.number("p0", model_value), lower), upper)
     checks = {
         "bmin and bmax must be finite, and bmin the smaller": not -math.inf
         < lower
@@ -50,7 +50,6 @@ def _parameter(row: Row, name: str, model_value: float) -> Parameter:
         "islog must be 0 or 1": is_log is None,
         "with islog, bmin must be above 0 (values are linear, not logarithms)": is_log
         and lower <= 0,
-        "p0 lies outside bmin and bmax": lower < upper and (nominal < lower or nominal > upper),
     }
     if causes := [f"{row.place}: {cause}" for cause, is_so in checks.items() if is_so]:
         raise InputError(*causes)

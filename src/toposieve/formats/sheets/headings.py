@@ -1,52 +1,54 @@
-"""What the columns of a data table mean, judging by their headings and the model's names."""
+"""What a heading means. It is a name or a keyword with marks around it, and all must be known."""
 
+import math
 import re
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
-from toposieve.errors import Faults, InputError, did_you_mean
-from toposieve.formats.petab.formulas import parse_formula
-from toposieve.formats.tables import Table
-from toposieve.problem.editing import varying_names
-from toposieve.problem.expression import symbols_in
-from toposieve.problem.network import Network
+from toposieve.errors import InputError
+from toposieve.formats.sheets import units
+from toposieve.formats.sheets.vocabulary import Vocabulary
 
-Role = Literal["time", "label", "rested_in", "quantity", "value", "sd", "+", "-", "setting", "note"]
-_SD = "sd|std|stdev|stddev|sigma|sem|se|stderr|err|error|standarddeviation|standarderror"
+Role = Literal[
+    "time", "label", "rested_in", "quantity", "value", "unit", "sd", "cv", "+", "-", "limit",
+    "setting", "replicate", "gel", "sample", "count", "note",
+]  # fmt: skip
+BESIDE_VALUES: tuple[Role, ...] = ("sd", "cv", "+", "-", "limit")
+
+# Without case, spaces and punctuation.
+_MARKING_WORDS: dict[Role, str] = {
+    "sd": "sd|std|stdev|stddev|sigma|sem|se|stderr|err|error|standarddeviation|standarderror",
+    "cv": "cv|rsd",
+    "limit": "ll?o[dq]|detectionlimit",
+}
+_REPLICATE, _GEL = "replicate|rep|repeat", "gel|blot|membrane"
 _WORDS: dict[Role, str] = {
-    "label": "condition|conditionid|simulationconditionid|experiment|treatment|strain|genotype",
-    "rested_in": "preequilibration|preequilibrationconditionid",
-    "quantity": "observable|observableid|species|variable|readout|quantity|target|protein|analyte"
-    "|name|component|measured",
+    **_MARKING_WORDS,
+    "sd": f"{_MARKING_WORDS['sd']}|noise|noiseparameters|expectednoise",
+    "label": "condition|simulationcondition|experiment|treatment|strain|genotype",
+    "rested_in": "preequilibration|preequilibrationcondition",
+    "quantity": "observable|species|variable|readout|quantity|target|protein|analyte|name"
+    "|component|measured",
     "value": "value|measurement|mean|average|concentration|amount|level|signal|intensity|y",
-    "sd": f"{_SD}|noise|noiseparameters",
-    "note": "replicate|rep|repeat|n|sample|well|plate|batch|date|id|unit|units|note|notes|comment"
-    "|comments|remark|remarks|operator",
+    "unit": "units?",
+    "replicate": f"{_REPLICATE}|well|plate|batch|date|operator",
+    "gel": _GEL,
+    "sample": "sample|id",
+    "count": "n|replicates",
+    "note": "notes?|comments?|remarks?",
 }
-_ROLES = {word: role for role, words in _WORDS.items() for word in words.split("|")}
-LABELS = _WORDS["label"].split("|")
-EXPECTED = ("time", *LABELS, "observable", "value", "measurement", "sd")
-
-_TIME = re.compile(r"time(?:[ _]?points?|s)?(?:[ _/,]+(?:in )?(\w+))?", re.IGNORECASE)
-_TIME_UNITS = {
-    "s": "s|secs?|seconds?",
-    "min": "mins?|minutes?",
-    "h": "h|hrs?|hours?",
-    "d": "d|days?",
-}
-_WITH_UNIT = re.compile(r"(.*?\S)\s*[(\[]([^()\[\]]*)[)\]]")
-_ARBITRARY = re.compile(r"a\.? ?u\.?|arb.*|rel.*|r[fl]u|norm.*|fold.*|%.*", re.IGNORECASE)
-_AFFIXES: list[tuple[Role, re.Pattern[str]]] = [
-    ("+", re.compile(r"(.+?)\s*\+")),
-    ("-", re.compile(r"(.+?)\s*-")),
-    ("sd", re.compile(rf"(.+?)[ _.:-]+\(?(?:{_SD})\)?", re.IGNORECASE)),
-    ("sd", re.compile(rf"(?:{_SD})(?:[ _.:-]+|\()(.+?)\)?", re.IGNORECASE)),
-    ("value", re.compile(r"(.+?)[ _.]+(?:mean|avg|(?:rep|replicate|r|#)?[ _]?\d+)", re.IGNORECASE)),
-    ("value", re.compile(r"(?:mean|avg)[ _.]+(.+)", re.IGNORECASE)),
-]
-_REPLICATE = re.compile(r"(rep|replicate|value|measurement)\d+")
+_KEYWORDS = {role: re.compile(rf"(?:{x})(?:id|nr|no|number)?") for role, x in _WORDS.items()}
+_TIME = re.compile(r"(?:elapsed[ _])?time(?:[ _]?points?|s)?|t", re.IGNORECASE)
+_TIME_UNIT = re.compile(r"m?s|(?:sec|second|min|minute|hr|hour|day|wk|week|yr|year)s?|h|d")
+_CLOCK = re.compile(r"h+:mm(:ss)?|mm?:ss")
+_LOGARITHMS = {"log10": 10.0, "lg": 10.0, "log2": 2.0, "ln": math.e, "loge": math.e}
+_INITIAL = re.compile(r"(.+?) ?\(0\)|(\[.+\])_0|(.+\])\.Initial(?:Value|Volume)")
+_BRACKETED = re.compile(r"(.*?\S)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])")
+_SEPARATOR = re.compile(r"[ _.,:/-]+(?:in )?")
+# Outside brackets, only what could not be the end of a name, as the 'pm' of 'Ras_pm' could.
+_PLAIN_UNIT = re.compile(r"[pnuµμm]M|.?mol(/.+)?|.?g/.+|a\.?u\.?")
+_LONGEST = 200
 
 
 @dataclass(frozen=True)
@@ -55,108 +57,194 @@ class Column:
     role: Role
     name: str = ""  # the quantity or model name; empty if each row names its own
     unit: str = ""
+    log_base: float = 0.0  # 0 for plain values
+    replicate: str = ""
+    gel: str = ""
+    is_initial: bool = False  # the heading itself says that it is a value at the start
 
     @property
     def is_arbitrary(self) -> bool:
-        return bool(_ARBITRARY.fullmatch(self.unit))
+        return bool(units.ARBITRARY.fullmatch(self.unit))
 
 
-class Vocabulary:
-    """The names that a data table may use."""
+def read_heading(heading: str, vocabulary: Vocabulary) -> Column:
+    """Raises an `InputError` that says which part is not understood, and what to write."""
+    text = _bare(heading)
+    column = _parse(text, vocabulary) if len(text) <= _LONGEST else None
+    if column is None:
+        raise InputError(_complaint(text, vocabulary))
+    return in_its_measure(replace(column, heading=heading), vocabulary)
 
-    def __init__(
-        self, network: Network, defined: Collection[str], ignored: Collection[str]
-    ) -> None:
-        self.model_names, self.defined = network.names, defined
-        self.settable = set(network.initial)
-        self.inputs = self.settable - varying_names(network) - set(defined)
-        self.ignored = {name.lower() for name in ignored}
-        self._names = {*network.names, *defined}
-        self._by_case: dict[str, list[str]] = {}
-        for name in self._names:
-            self._by_case.setdefault(name.lower(), []).append(name)
 
-    def __contains__(self, text: str) -> bool:
-        return text in self._names
+def time_heading(heading: str) -> Column | None:
+    """Such as `t`, `Time (min)`, `time_h` or `hours`."""
+    text = _bare(heading)
+    if len(text) > 2 and _TIME_UNIT.fullmatch(text.lower()):
+        return Column(heading, "time", unit=text.lower())
+    if _TIME.fullmatch(text):
+        return Column(heading, "time")
+    for rest, mark, is_bracketed in _splits(text):
+        unit = mark.lower().removesuffix(".")
+        if not _TIME.fullmatch(rest):
+            continue
+        if _CLOCK.fullmatch(unit):
+            return Column(heading, "time", unit="h" if unit[0] == "h" else "min")
+        if _TIME_UNIT.fullmatch(unit):
+            return Column(heading, "time", unit=unit)
+        if is_bracketed and units.ARBITRARY.fullmatch(mark):
+            return Column(heading, "time")
+    return None
 
-    def name(self, text: str) -> str:
-        """The name or formula that `text` means; empty if none."""
-        text = text[1:-1] if text.startswith("[") and text.endswith("]") else text
-        if text in self._names:
-            return text
-        if len(alike := self._by_case.get(text.lower(), [])) == 1:
-            return alike[0]
-        with suppress(InputError):
-            names = symbols_in(parse_formula(text)) if re.search(r"[+*/].*\w", text) else []
-            if len(names) > 1 and self.model_names.issuperset(names):
-                return text
-        return ""
 
-    def column(self, heading: str) -> Column | None:
-        """A column that is headed by a name, perhaps with a unit or a word such as SD."""
-        if name := self.name(heading):
-            return Column(heading, "setting" if name in self.inputs else "value", name)
-        for role, pattern in _AFFIXES:
-            inner = self.column(match[1]) if (match := pattern.fullmatch(heading)) else None
-            if inner and inner.role == "value":
-                return replace(inner, heading=heading, role=role)
-        if (match := _WITH_UNIT.fullmatch(heading)) and (inner := self.column(match[1])):
-            role = "setting" if match[2] == "0" else inner.role
-            return Column(heading, role, inner.name, match[2])
+def role_of(heading: str) -> Role | None:
+    """What the heading means if it is just a keyword."""
+    return column.role if (column := _keyword(_bare(heading))) else None
+
+
+def with_unit(column: Column, text: str, vocabulary: Vocabulary) -> Column:
+    """The column as it is in a row whose cell `text` gives the unit."""
+    marks = _marks(text, is_bracketed=True)
+    if not marks or not marks.keys() <= {"unit", "log_base"}:
+        raise InputError(f"'{text}' is no unit that is known; write one such as nM or a.u.")
+    if column.unit not in ("", marks.get("unit", column.unit)):
+        raise InputError(f"the unit is given both as {column.unit} and as {text}")
+    return in_its_measure(replace(column, **marks), vocabulary)
+
+
+def in_its_measure(column: Column, vocabulary: Vocabulary) -> Column:
+    """A unit says whether a species's concentration or its amount is meant."""
+    if not column.unit or column.is_arbitrary:
+        return column
+    if units.is_per_volume(column.unit):
+        return replace(column, name=vocabulary.concentrations.get(column.name, column.name))
+    if units.are_alike(column.unit, "mol"):
+        return replace(column, name=vocabulary.amounts.get(column.name, column.name))
+    return column
+
+
+def series_in(name: str) -> dict[str, str]:
+    """The replicate or gel that a name such as `rep2` or `EGF_gel1` stands for."""
+    match = re.search(rf"(?<![a-z])(?:({_GEL})|{_REPLICATE})[ _#.-]*(\d+)$", name, re.IGNORECASE)
+    return {"gel" if match[1] else "replicate": match[2].lstrip("0")} if match else {}
+
+
+def _bare(heading: str) -> str:
+    """Without the `#` that COPASI and gnuplot put before the first heading."""
+    return " ".join(heading.split()).removeprefix("#").strip() or heading
+
+
+def _parse(text: str, vocabulary: Vocabulary) -> Column | None:
+    if column := _core(text, vocabulary):
+        return column
+    match = _INITIAL.fullmatch(text)
+    if match and (name := _named(match[match.lastindex or 0], vocabulary)):
+        return Column(text, "setting", name, is_initial=True)
+    if text[-1:] in ("+", "-") and (inner := _parse(text[:-1].strip(), vocabulary)):
+        return _marked(inner, {"role": text[-1]})
+    for rest, mark, is_bracketed in _splits(text):
+        if not is_bracketed and re.search(r"[ _]\d+$", rest) and _PLAIN_UNIT.fullmatch(mark):
+            continue  # 'A 1 nM' is a dose, not replicate 1 in nM
+        # A word may also stand first, as in 'SD A' or 'log10(V)'.
+        for core, marks in ((rest, _marks(mark, is_bracketed)), (mark, _word_marks(rest))):
+            if marks is not None and (inner := _parse(core, vocabulary)):
+                return _marked(inner, marks)
+    return None
+
+
+def _named(text: str, vocabulary: Vocabulary) -> str:
+    name = vocabulary.name(text)
+    return vocabulary.concentrations.get(name, name) if text.startswith("[") else name
+
+
+def _core(text: str, vocabulary: Vocabulary) -> Column | None:
+    name, keyword = _named(text, vocabulary), None if text.startswith("[") else _keyword(text)
+    is_constant = vocabulary.species_of(name) in vocabulary.constants
+    if name and keyword and (is_constant or text not in vocabulary.names):
+        raise InputError(
+            f"'{text}' could be the model's {name}, or have its usual meaning in a table: "
+            f"write [{name}] for the model's, and otherwise another word"
+        )
+    return Column(text, "setting" if is_constant else "value", name) if name else keyword
+
+
+def _keyword(text: str) -> Column | None:
+    word = _word(text)
+    if match := re.fullmatch(rf"(?:({_GEL})|{_REPLICATE}|value|measurement)0*(\d+)", word):
+        return (
+            Column(text, "value", gel=match[2])
+            if match[1]
+            else Column(text, "value", replicate=match[2])
+        )
+    return next((Column(text, role) for role, x in _KEYWORDS.items() if x.fullmatch(word)), None)
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[ _.#-]", "", text.lower())
+
+
+def _splits(text: str) -> Iterator[tuple[str, str, bool]]:
+    """Each way to cut off an end, and whether that end was in brackets."""
+    if match := _BRACKETED.fullmatch(text):
+        yield match[1], (match[2] or match[3] or "").strip(), True
+    for gap in _SEPARATOR.finditer(text, 1):
+        yield text[: gap.start()], text[gap.end() :], False
+
+
+def _word_marks(text: str) -> dict[str, Any] | None:
+    word = _word(re.sub(r"^(±|\+/?-)", "", text))
+    if word in ("mean", "avg", "average"):
+        return {}
+    if word in _LOGARITHMS:
+        return {"log_base": _LOGARITHMS[word]}
+    for role, words in _MARKING_WORDS.items():
+        if re.fullmatch(rf"%?(?:{words})%?", word):
+            return {"role": role, "unit": "%"} if "%" in word else {"role": role}
+    if re.fullmatch(rf"(?:{_GEL}|{_REPLICATE})\d+", word):
+        return series_in(word)
+    return None
+
+
+def _marks(text: str, is_bracketed: bool) -> dict[str, Any] | None:
+    """What the end of a heading adds to its meaning; None if it is not understood."""
+    if (marks := _word_marks(text)) is not None:
+        return marks
+    if match := re.fullmatch(r"[rR#]? ?(\d+)", text):
+        return {"replicate": f"#{int(match[1])}"}  # only if they count up: see `check_columns`
+    if is_bracketed:
+        for gap in re.finditer(r"[ ,;]+", text):  # 'log10 copies/mL', 'nM, SD'
+            parts = text[: gap.start()], text[gap.end() :]
+            for word, rest in (parts, parts[::-1]):
+                first = _word_marks(word)
+                others = None if first is None or rest.isdigit() else _marks(rest, True)
+                if first is not None and others is not None and not first.keys() & others.keys():
+                    return first | others
+    if (is_bracketed or _PLAIN_UNIT.fullmatch(text) or text == "%") and (
+        units.ARBITRARY.fullmatch(text) or units.is_unit(text)
+    ):
+        return {"unit": text}
+    return None
+
+
+def _marked(column: Column, marks: dict[str, Any]) -> Column | None:
+    """None if the marks clash with what the column already is."""
+    if column.role == "setting" and "role" in marks and not column.is_initial:
+        column = replace(column, role="value")
+    allowed = {"unit", "log_base"} if column.role == "setting" else marks.keys()
+    if column.role not in ("value", "setting", *BESIDE_VALUES) or not marks.keys() <= allowed:
         return None
-
-    def unknown(self, text: str) -> str:
-        hint = did_you_mean(_split_unit(text)[0], self._names)
-        remedy = "use the model's name, or give its formula with --observe"
-        return f"'{text}' is not in the model{hint}; {remedy}"
+    is_taken = (column.role != "value" if key == "role" else getattr(column, key) for key in marks)
+    return None if any(is_taken) else replace(column, **marks)
 
 
-def time_column(table: Table, vocabulary: Vocabulary) -> Column | None:
-    """Its unit is in a standard spelling, if the heading gives one."""
-    found = []
-    for heading in table.columns:
-        bare, unit = _split_unit(heading)
-        match = _TIME.fullmatch(bare)
-        if heading.lower() in vocabulary.ignored:
-            continue
-        if match and (not match[1] or _time_unit(match[1])):
-            found.append((0, Column(heading, "time", unit=_time_unit(match[1] or unit))))
-        elif bare.lower() == "t" or (len(bare) > 2 and _time_unit(bare)):
-            rank = 2 if bare in vocabulary else 1
-            found.append((rank, Column(heading, "time", unit=_time_unit(bare) or _time_unit(unit))))
-    return min(found, key=lambda each: each[0])[1] if found else None
-
-
-def classify(table: Table, vocabulary: Vocabulary, time: Column | None) -> list[Column]:
-    table.require()
-    faults, columns = Faults(), [time] if time else []
-    for heading in table.columns:
-        if heading.lower() in vocabulary.ignored or (time and heading == time.heading):
-            continue
-        named, keyword = vocabulary.column(heading), _keyword(heading)
-        is_name = named and (named.role == "sd" or _split_unit(heading)[0] in vocabulary)
-        if column := named if is_name else keyword or named:
-            columns.append(column)
-        else:
-            faults.add(table.place, f"column {vocabulary.unknown(heading)}, or --ignore it")
-    for role in ("rested_in", "quantity"):
-        if len(twice := [f"'{each.heading}'" for each in columns if each.role == role]) > 1:
-            faults.add(table.place, f"{' and '.join(twice)} mean the same; --ignore one")
-    faults.raise_any()
-    return columns
-
-
-def _keyword(heading: str) -> Column | None:
-    bare, unit = _split_unit(heading)
-    word = re.sub(r"[\W_]", "", bare.lower())
-    role = "value" if _REPLICATE.fullmatch(word) else _ROLES.get(word)
-    return Column(heading, role, unit=unit) if role else None
-
-
-def _split_unit(heading: str) -> tuple[str, str]:
-    match = _WITH_UNIT.fullmatch(heading)
-    return (match[1], match[2].strip()) if match else (heading, "")
-
-
-def _time_unit(word: str) -> str:
-    return next((unit for unit, x in _TIME_UNITS.items() if re.fullmatch(x, word.lower())), "")
+def _complaint(text: str, vocabulary: Vocabulary) -> str:
+    splits = list(_splits(text[:_LONGEST]))
+    for rest, mark, is_bracketed in sorted(splits, key=lambda each: -len(each[0])):
+        if "log" in (rest.lower(), mark.lower().partition(" ")[0]):
+            return f"'{text}' does not say which logarithm it is: write log10, log2 or ln"
+        if (is_bracketed or " " in text) and (_TIME.fullmatch(rest) or _parse(rest, vocabulary)):
+            return (
+                f"'{text}' has a part, '{mark}', that is no known unit, deviation or replicate. "
+                "If it names a condition, give each condition its own rows, with a column headed "
+                "by the parameter that differs; otherwise delete that part"
+            )
+    return vocabulary.unknown(splits[0][0] if splits and splits[0][2] else text)
