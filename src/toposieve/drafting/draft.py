@@ -1,7 +1,7 @@
 """The steps from a model and its data files to the tables of a PEtab problem."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,13 @@ from toposieve.drafting.conditions import find_conditions
 from toposieve.drafting.conversion import convert
 from toposieve.drafting.merging import Merger
 from toposieve.drafting.observations import Observations
-from toposieve.drafting.quantities import check_definitions, find_quantities, formula_of, with_names
+from toposieve.drafting.quantities import (
+    absent_in,
+    check_definitions,
+    find_quantities,
+    formula_of,
+    with_names,
+)
 from toposieve.drafting.reserved import TakenNames, replacements, with_ids
 from toposieve.drafting.roles import constant_values, start_values
 from toposieve.drafting.sources import read_model_file, read_sources
@@ -44,12 +50,16 @@ def draft(model_path: Path, data: list[Path], wishes: Wishes) -> Draft:
     added = Additions(model.network, design.readings, wishes, taken)
     observed = [formula_of(each, wishes) for each in quantities]
     unknowns = Unknowns(added, design.protocols, observed, sources.parameter_table, wishes, taken)
-    merger = Merger(unknowns.network, design.protocols, {x.id for x in unknowns.parameters}, taken)
+    estimated = {each.id for each in unknowns.parameters}
+    merger = Merger(unknowns.network, design.protocols, estimated, taken)
     if merger.set_at_start and any(each.rested_in for each in design.readings):
         raise InputError(f"{listed(merger.set_at_start)} cannot be set after a pre-equilibration")
     new_ids = replacements(merger.network.names, taken)
     seen = Observations(_typical(unknowns.network), wishes.noise, taken)
-    for each in quantities:
+    for each, formula in zip(quantities, observed, strict=True):
+        if any(x.time == 0 and (x.is_arbitrary or each.is_scaled) for x in each.readings):
+            absent = absent_in(formula, unknowns.network, design.protocols, estimated)
+            each = replace(each, absent_in=absent)
         seen.add(with_names(each, new_ids | merger.renamed, wishes))
     ids = {"parameterId": new_ids} if new_ids else {}
     tables = {

@@ -1,4 +1,4 @@
-"""The examples that ship with the package. All their data are synthetic."""
+"""The examples that ship with the package."""
 
 from pathlib import Path
 
@@ -6,7 +6,9 @@ from toposieve.errors import InputError, did_you_mean
 from toposieve.formats.folders import write_new
 
 _HOME = Path(__file__).parents[1] / "examples"
+_CREDITS = {"stat5": "Its data are from Swameye et al. 2003, PNAS 100:1028."}
 _SUMMARIES = {
+    "stat5": "does STAT5 return from the nucleus? Real blots, from Swameye et al. 2003",
     "tutorial": "a reaction list and a spreadsheet, to take through init and run",
     "ligand": "two hypotheses that can only be dropped together",
     "ligand_early": "the same model, measured early",
@@ -26,6 +28,10 @@ def examples() -> dict[str, str]:
         for name in (*_SUMMARIES, *sorted(present))
         if name in present
     }
+
+
+def credit(name: str) -> str:
+    return _CREDITS.get(name, "Its data are synthetic.")
 
 
 def example(name: str, out: str | Path | None = None) -> Path:

@@ -1,58 +1,63 @@
 """Series of values in arbitrary units, each with a scale of its own."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from toposieve.drafting.replicates import Vector, levels_of, numbered, peak, replicate_groups
+from toposieve.drafting.replicates import (
+    Vector,
+    levels_of,
+    means_in,
+    numbered,
+    peak,
+    replicate_groups,
+)
 from toposieve.problem.protocol import Reading
 
 REPEAT = "rep"  # begins the name of a gel that a replicate turned out to be
 _ROUNDS = 30  # of alternating least squares, which settles in a few
-_RARE = 1e-3  # the chance that replicates on one scale are given a scale each
+RARE = 1e-3  # the chance that noise alone is taken for a scale or a background
 
 
-def gel_sizes(readings: list[Reading]) -> Vector:
-    """For each reading, the strength of its gel: dividing by it brings replicates together."""
-    return _sizes(readings, [each.gel for each in readings])
+def aligned(readings: list[Reading], has_offset: bool) -> tuple[Vector, Vector]:
+    """For each reading, its gel's strength and background, against those of the first gel.
 
-
-def _sizes(readings: list[Reading], series: Sequence[str]) -> Vector:
-    gels, groups = numbered(series), replicate_groups(readings)
-    values = np.array([each.value for each in readings])
-    sizes = np.array([peak(values[gels == each]) for each in range(gels.max() + 1)])
+    Taking away the background and dividing by the strength brings replicates together.
+    """
+    gels, groups = numbered(each.gel for each in readings), replicate_groups(readings)
+    values, count = np.array([each.value for each in readings]), gels.max() + 1
+    sizes, backgrounds = np.array([peak(values[gels == x]) for x in range(count)]), np.zeros(count)
     is_shared = np.bincount(np.unique(np.c_[groups, gels], axis=0)[:, 0])[groups] > 1
     for _ in range(_ROUNDS if is_shared.any() else 0):
-        means = (np.bincount(groups, values / sizes[gels]) / np.bincount(groups))[groups]
-        weights = is_shared * means / levels_of(means) ** 2
-        along, own = np.bincount(gels, weights * values), np.bincount(gels, weights * means)
-        sizes = np.divide(along, own, out=sizes, where=(own > 0) & (along > 0))
-    return sizes[gels] / sizes[0]
+        means = means_in(groups, (values - backgrounds[gels]) / sizes[gels])
+        weights = is_shared / levels_of(means + (backgrounds / sizes)[gels])
+        terms = np.c_[means, np.full(len(means), has_offset)] * weights[:, None]
+        for gel in range(count):
+            size, background = np.linalg.lstsq(terms[gels == gel], (values * weights)[gels == gel])[
+                0
+            ]
+            if size > 0:
+                sizes[gel], backgrounds[gel] = size, background
+    sizes /= sizes[0]
+    return sizes[gels], (backgrounds - sizes * backgrounds[0])[gels]
 
 
 def with_replicates_as_gels(readings: list[Reading]) -> list[Reading]:
     """Replicates in arbitrary units often are separate blots. An F test tells whether."""
     from scipy.special import fdtrc
 
-    plain = [each for each in readings if not each.censoring]
-    series = [each.replicate for each in plain]
-    if len(set(series)) < 2 or any(
-        x.gel or not x.replicate or not x.is_arbitrary for x in readings
-    ):
+    if any(x.gel or not x.replicate or not x.is_arbitrary for x in readings):
         return readings
+    split = [replace(each, gel=REPEAT + each.replicate) for each in readings]
+    plain = [each for each in split if not each.censoring]
     groups, values = replicate_groups(plain), np.array([each.value for each in plain])
-    scales = len(set(series)) - 1
-    freedom = len(plain) - (groups.max() + 1) - scales
+    scales = len({each.gel for each in plain}) - 1
+    if scales < 1 or (freedom := len(plain) - len(set(groups)) - scales) < 1:
+        return readings
 
     def scatter(each: Vector) -> float:
-        means = (np.bincount(groups, each) / np.bincount(groups))[groups]
+        means = means_in(groups, each)
         return float(np.sum(((each - means) / levels_of(means)) ** 2)) + 1e-20
 
-    together, apart = scatter(values), scatter(values / _sizes(plain, series))
-    if (
-        freedom < 1
-        or fdtrc(scales, freedom, max(together / apart - 1, 0) * freedom / scales) > _RARE
-    ):
-        return readings
-    return [replace(each, gel=REPEAT + each.replicate) for each in readings]
+    gain = max(scatter(values) / scatter(values / aligned(plain, False)[0]) - 1, 0)
+    return split if fdtrc(scales, freedom, gain * freedom / scales) < RARE else readings

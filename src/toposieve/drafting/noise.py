@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from toposieve.drafting.gels import gel_sizes
-from toposieve.drafting.replicates import Vector, levels_of, replicate_groups
+from toposieve.drafting.gels import aligned
+from toposieve.drafting.replicates import Vector, levels_of, means_in, replicate_groups
 from toposieve.errors import InputError
 from toposieve.problem.protocol import Reading
 
@@ -40,10 +40,12 @@ def find_noise(readings: list[Reading], relative: float | None, has_offset: bool
     is_given, is_log = given > 0, readings[0].is_log
     if is_given.all():
         return Noise(given, "with the standard deviations given")
-    gels, groups = gel_sizes(readings), replicate_groups(readings)
-    values = np.array([each.value for each in readings]) / gels
+    has_offset &= not is_log
+    gels, backgrounds = aligned(readings, has_offset)
+    values = (np.array([each.value for each in readings]) - backgrounds) / gels
     sizes = np.ones(len(gels)) if is_log else gels
-    levels = levels_of((np.bincount(groups, values) / np.bincount(groups))[groups])
+    means = means_in(replicate_groups(readings), values)
+    levels = levels_of(means + backgrounds / gels)
     if relative is not None:
         source = f"{100 * relative:g}% of the value"
         source += "" if is_log else " (at least of a tenth of the peak)"
@@ -54,9 +56,10 @@ def find_noise(readings: list[Reading], relative: float | None, has_offset: bool
         source = "with the standard deviations given; a blank or 0 takes their median"
         usual = np.median((given / sizes)[is_given])
         return Noise(np.where(is_given, given, usual * sizes), source)
-    scales = len({each.gel for each in readings}) - 1
-    # Gels with backgrounds of their own differ by more than a factor, so their scatter misleads.
-    if not (has_offset and scales) and (pooled := _pooled(readings, values, levels, scales)):
+    scales = (len({each.gel for each in readings}) - 1) * (1 + has_offset)
+    if is_log:
+        values, levels = np.log10([each.value for each in readings] / gels), sizes
+    if pooled := _pooled(readings, values, levels, scales):
         return Noise(
             _rounded(pooled.sds * sizes), f"{pooled.source}, from the scatter of replicates"
         )
@@ -66,11 +69,10 @@ def find_noise(readings: list[Reading], relative: float | None, has_offset: bool
 def _pooled(readings: list[Reading], values: Vector, levels: Vector, scales: int) -> Noise | None:
     """A constant deviation or a constant share of the level, whichever suits the scatter."""
     is_log, groups = readings[0].is_log, replicate_groups(readings)
-    values, levels = (np.log10(values), np.ones(len(values))) if is_log else (values, levels)
     # Beside a value beyond a limit, those that were detected scatter too little.
     is_whole = np.bincount(groups, [bool(each.censoring) for each in readings])[groups] == 0
     counts = np.bincount(groups)[groups]
-    squares = is_whole * (values - np.bincount(groups, values)[groups] / counts) ** 2
+    squares = is_whole * (values - means_in(groups, values)) ** 2
     # Identical replicates, such as those that others were normalised to, show no noise.
     shares = (1 - 1 / counts) * (np.bincount(groups, squares)[groups] > (1e-9 * levels) ** 2)
     if (freedom := round(shares.sum()) - scales) < _FEWEST_REPEATS:

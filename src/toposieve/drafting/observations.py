@@ -1,5 +1,6 @@
 """The observable and measurement tables, with the parameters that they bring."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from toposieve.drafting.bounds import around
-from toposieve.drafting.gels import REPEAT, with_replicates_as_gels
+from toposieve.drafting.gels import RARE, REPEAT, with_replicates_as_gels
 from toposieve.drafting.noise import find_noise, on_log_scale
 from toposieve.drafting.replicates import peak
 from toposieve.drafting.wording import listed
@@ -31,6 +32,7 @@ class Quantity:
     is_scaled: bool
     has_offset: bool
     is_log: bool
+    absent_in: Collection[str] = ()  # the conditions in which the model starts it at 0
 
 
 class Observations:
@@ -47,6 +49,9 @@ class Observations:
         own = quantity.name
         name = self._fresh(f"obs_{own}" if fresh_name(own, ()) in self._taken else own)
         readings = _prepared(quantity)
+        if not quantity.has_offset and self._shows_background(quantity, readings):
+            quantity = replace(quantity, has_offset=True)
+            self._assume("At time 0 the blot shows {} and the model has none.", quantity)
         formula, overrides = self._formula(quantity, name, readings)
         noise_formula, deviations = self._deviations(quantity, name, readings)
         self._observables.append(
@@ -73,6 +78,22 @@ class Observations:
             }
             for each, override, deviation in zip(readings, overrides, deviations, strict=True)
         ]
+
+    def _shows_background(self, quantity: Quantity, readings: list[Reading]) -> bool:
+        """Whether a blot has a signal that no parameter values could give."""
+        from scipy.special import ndtr
+
+        blanks = [
+            index
+            for index, x in enumerate(readings)
+            if x.is_arbitrary and x.time == 0 and x.label in quantity.absent_in
+            if not x.rested_in and not x.censoring
+        ]
+        if not blanks or _is_log(quantity):
+            return bool(blanks)
+        noise = find_noise(readings, self._noise)
+        score = sum(readings[x].value / noise.sds[x] for x in blanks) / math.sqrt(len(blanks))
+        return not noise.is_estimated and bool(ndtr(-score) < RARE)
 
     def _assume(self, text: str, quantity: Quantity) -> None:
         self._assumed[text].append(quantity.name)

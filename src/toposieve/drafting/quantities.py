@@ -1,7 +1,7 @@
 """What was measured: each quantity with its formula, its readings and what was asked for it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from toposieve.drafting.observations import Quantity
@@ -9,8 +9,10 @@ from toposieve.drafting.sources import Sources
 from toposieve.drafting.wishes import Wishes
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.petab.formulas import NAME, parse_formula, plain
-from toposieve.problem.expression import Expr, symbol, symbols_in
-from toposieve.problem.protocol import Reading
+from toposieve.formats.petab.start import at_start
+from toposieve.problem.expression import ZERO, Expr, symbol, symbols_in
+from toposieve.problem.network import Network
+from toposieve.problem.protocol import Protocol, Reading
 
 
 def find_quantities(readings: list[Reading], sources: Sources, wishes: Wishes) -> list[Quantity]:
@@ -53,6 +55,18 @@ def formula_of(quantity: Quantity, wishes: Wishes) -> Expr:
     """A bare name is the model's, even if it is `time` or `inf`."""
     is_name = quantity.name not in wishes.observe and NAME.fullmatch(quantity.name)
     return symbol(quantity.name) if is_name else parse_formula(quantity.formula)
+
+
+def absent_in(
+    formula: Expr, network: Network, protocols: list[Protocol], estimated: Collection[str]
+) -> set[str]:
+    """The conditions in which `formula` starts at 0, whatever the estimates."""
+    found = set()
+    for each in (x for x in protocols if not x.events):
+        unknown = {*estimated, *each.changes, *symbols_in(*each.settings.values())}
+        if at_start(network, unknown, each.settings)(formula) is ZERO:
+            found.add(each.name)
+    return found
 
 
 def with_names(quantity: Quantity, new: Mapping[str, str], wishes: Wishes) -> Quantity:

@@ -20,6 +20,11 @@ def replicate_groups(readings: list[Reading]) -> NDArray[np.intp]:
     return numbered((each.label, each.rested_in, each.time) for each in readings)
 
 
+def means_in(groups: NDArray[np.intp], values: Vector) -> Vector:
+    """For each value, the mean of its group."""
+    return (np.bincount(groups, values) / np.bincount(groups))[groups]
+
+
 def peak(values: Iterable[float]) -> float:
     return float(max(map(abs, values))) or 1.0
 

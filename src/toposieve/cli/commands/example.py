@@ -10,10 +10,10 @@ def command(
         Path | None, Option(metavar="DIR", help="Where to put it.", show_default="NAME")
     ] = None,
 ) -> None:
-    """Copy one of the examples. All their data are synthetic."""
-    from toposieve.drafting.examples import example, examples
+    """Copy one of the examples. All their data but those of stat5 are synthetic."""
+    from toposieve.drafting.examples import credit, example, examples
 
     if name is None:
         print("\n".join(f"{each:14}{summary}" for each, summary in examples().items()))
     else:
-        print(f"Copied the example to {example(name, out)}. Its data are synthetic.")
+        print(f"Copied the example to {example(name, out)}. {credit(name)}")
