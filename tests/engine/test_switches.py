@@ -99,7 +99,9 @@ def test_a_state_may_still_turn_negative_where_its_dynamics_say_so(tmp_path):
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        ("x' = 0.5 - piecewise(1, x > 0, 0); x = 1", "chatters"),
+        ("x' = -1; x = 1; n = 0; at x < 0: x = 1e-300, n = n + 1", "chatters"),
+        ("x' = v; v' = -9.81; x = 1; v = 0; at x < 0: v = -0.7 * v", "without end"),
+        ("x' = v; v' = -9.81; x = 3; v = 0; at x < 1: v = -0.02 * v", "without end"),
         ("x = 0; at time > 1: x = 1; at x > 0.5: x = -1; at x < -0.5: x = 1", "without end"),
         ("x' = x^2; x = 1", "blows up"),
     ],
@@ -107,6 +109,35 @@ def test_a_state_may_still_turn_negative_where_its_dynamics_say_so(tmp_path):
 def test_what_cannot_be_followed_fails_with_its_reason(tmp_path, caplog, model, reason):
     assert np.isnan(course(tmp_path, model, [5])).all()
     assert reason in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        ("x' = 0.2 - piecewise(1.2, x > 0, 0); x = 4", [3, 1, 0, 0]),
+        ("x' = 0.25 * time - piecewise(1, x > 0, 0); x = 0", [0, 0, 0.125, 2]),
+        ("x' = piecewise(2, x < 3, -1); x = 0", [2, 3, 3, 3]),
+        ("x' = piecewise(3, x^2 < time + 1, 0); x = 0", np.sqrt([2, 4, 6, 9])),
+        ("-> A; 1; A -> x; piecewise(3, A > 0, 0); A = 4; x = 0", [3, 7, 9, 12]),
+        (
+            "-> A; 1; A -> B; piecewise(3, A > 0, 0); B -> x; piecewise(2, B > 0, 0); "
+            "A = 4; B = 0; x = 0",
+            [2, 6, 9, 12],
+        ),
+        ("x' = time - 4; x = 2; at x < 0: x = 0", [0, 0, 0.5, 8]),
+        ("x' = 2; x = 0; top = 3; at x > top: x = top", [2, 3, 3, 3]),
+    ],
+)
+@pytest.mark.parametrize("rtol", [1e-3, 1e-6])
+def test_a_state_stays_on_a_switch_while_it_is_pushed_there(tmp_path, model, expected, rtol):
+    x = course(tmp_path, model, [1, 3, 5, 8], rtol=rtol)
+    np.testing.assert_allclose(x, expected, atol=10 * rtol)
+
+
+@pytest.mark.parametrize("end", [1, 100, 1e4])
+def test_a_clamp_does_not_disturb_a_state_that_decays(tmp_path, end):
+    model = "x' = y - 100 * x; y' = -3 * y; x = 1; y = 1; at x < 0: x = 0"
+    assert course(tmp_path, model, [1, end])[0] == pytest.approx(exp(-3) / 97, rel=1e-5)
 
 
 @pytest.mark.parametrize("rtol", [1e-4, 1e-6])

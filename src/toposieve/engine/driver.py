@@ -115,7 +115,9 @@ def _attend(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch) -> None
     """Make one move for a lane whose earlier points are read; it stays flagged for any more."""
     index, until = int(w[Slot.SEGMENT.value, lane]), w[Slot.UNTIL.value, lane]
     if w[Slot.STATUS.value, lane]:
-        return _finish(w, lane, batch)
+        if not _has_remedy(entry, w, lane):
+            return _finish(w, lane, batch)
+        return _begin_segment(entry, w, lane, plan, batch, _rewind(w, lane, plan, index))
     if index >= 0:
         segment = plan.segments[index]
         is_read = w[Slot.POINT.value, lane] == segment.end_point
@@ -127,7 +129,34 @@ def _attend(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch) -> None
     index = _next_segment(w, lane, batch, index)
     if index == len(plan.segments):
         return _finish(w, lane, batch)
+    if plan.segments[index].origin != tables.ONWARDS:
+        w[Slot.DEEP.value, lane] = batch.atol == tables.THOROUGH
+        w[Slot.PINNED.value, lane] = w[Slot.UNIT.value, lane] = 0
+        w[Slot.EARLIER_COST.value, lane] = w[Slot.COST.value, lane]
+        w[Slot.EARLIER_CHI2.value, lane] = w[Slot.CHI2.value, lane]
     return _begin_segment(entry, w, lane, plan, batch, index)
+
+
+@_part
+def _has_remedy(entry: int, w: NDArray, lane: int) -> bool:
+    """Whether the experiment deserves another try, which is then prepared."""
+    if w[Slot.STATUS.value, lane] == tables.AGAIN:
+        return True
+    if w[Slot.STATUS.value, lane] == Status.OVER_LIMIT.value or w[Slot.PINNED.value, lane]:
+        return False
+    _call_for(entry, Kernel.PIN.value, w, lane)
+    return bool(w[Slot.PINNED.value, lane])
+
+
+@_part
+def _rewind(w: NDArray, lane: int, plan: Plan, index: int) -> int:
+    """Forgets the current experiment, and returns its first segment."""
+    w[Slot.STATUS.value, lane] = w[Slot.FINGERPRINT.value, lane] = 0
+    w[Slot.COST.value, lane] = w[Slot.EARLIER_COST.value, lane]
+    w[Slot.CHI2.value, lane] = w[Slot.EARLIER_CHI2.value, lane]
+    while plan.segments[index].origin == tables.ONWARDS:
+        index -= 1
+    return index
 
 
 @_part

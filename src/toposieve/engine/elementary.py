@@ -16,6 +16,7 @@ from toposieve.problem.expression import (
     Operand,
     Rewriter,
     apply,
+    number,
     where,
 )
 
@@ -35,6 +36,15 @@ def clip(x: Expr, low: Operand, high: Operand) -> Expr:
 
 def is_whole(x: Expr) -> Expr:
     return equal(floor(x), x)
+
+
+def log2_size(x: Expr) -> Expr:
+    """log2 |x| to within 0.008, and -1023 at 0."""
+    if x.op == "number":
+        return number(math.log2(abs(x.value)) if x.value else -1023)
+    rough = rough_log2(absolute(x))
+    fraction = rough - floor(rough)
+    return rough + fraction * (0.3466 - 0.3466 * fraction)
 
 
 def _polynomial(x: Expr, coefficients: Sequence[Operand]) -> Expr:

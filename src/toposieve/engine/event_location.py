@@ -1,7 +1,6 @@
 """Finds the moment within a step at which a switch flips."""
 
-from functools import reduce
-from operator import or_
+from collections.abc import Callable
 
 from toposieve.engine.slots import Layout, Slot
 from toposieve.engine.statements import Assign, Routine, Statement, WhileAny, only_where
@@ -13,16 +12,18 @@ _PROBES, _MOST_PROBES = 4, 70
 
 
 def locate(
-    switches: Switches, layout: Layout, interpolate: Routine, start: Expr, length: Expr
+    switches: Switches,
+    noise: Callable[[Expr], Expr],
+    layout: Layout,
+    interpolate: Routine,
+    start: Expr,
+    length: Expr,
 ) -> list[Statement]:
     """Probes an accepted step at a few points, then bisects to the first flip."""
     if not switches.located:
         return []
     searching, low, probes = map(layout.scalar, ("searching", "low", "probes"))
-    values = switches.values
-    flips = reduce(
-        or_, [(values[held] < held) | (values[held] > held) for held in switches.located]
-    )
+    flips = switches.any_flips(noise)
     ahead = where(probes >= _PROBES - 1, _NOW, low + length / _PROBES)
     new_low, new_high = where(flips, low, TIME), where(flips, TIME, _UNTIL)
     middle, crossed = (new_low + new_high) * 0.5, _CROSSED | flips

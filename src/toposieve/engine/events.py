@@ -5,15 +5,29 @@ from toposieve.engine.slots import Layout, Slot
 from toposieve.engine.statements import Assign, Statement, WhileAny, only_where
 from toposieve.engine.system import System
 from toposieve.problem.evaluator import Status
-from toposieve.problem.expression import INFINITY, ONE, ZERO, Expr, Operand, symbol, where
-from toposieve.problem.network import Event
+from toposieve.problem.expression import INFINITY, NAN, ONE, ZERO, Expr, Operand, symbol, where
 
 MOST_ROUNDS = 10_000
+# Firings pile up once two pauses in a row are these shares of the time so far, or less.
+_SHORT_PAUSE, _SHORTER_PAUSE = 1e-2, 1e-6
 
 
 def trigger_memory(system: System) -> dict[Expr, float]:
     """The symbols that remember each trigger, with their values at an experiment's start."""
     return {symbol(f"@was_true.{i}"): e.initially_true for i, e in enumerate(system.events)}
+
+
+def forget(system: System, layout: Layout) -> Statement:
+    """Clears what switches and events remember of an earlier period."""
+    values: dict[Expr, Operand] = dict.fromkeys(system.switches.sliding.values(), 0)
+    for index in range(len(system.events)):
+        values |= dict.fromkeys(_history(layout, index), NAN)
+    return Assign(only_where(Slot.CHOSEN.symbol, values))
+
+
+def _history(layout: Layout, index: int) -> list[Expr]:
+    """When an event last fired, and the pause before that."""
+    return [layout.place(symbol(f"@{name}.{index}")) for name in ("fired_at", "pause")]
 
 
 def settle(system: System, layout: Layout) -> list[Statement]:
@@ -26,8 +40,7 @@ def settle(system: System, layout: Layout) -> list[Statement]:
     instant = crossed & equal(rounds, 0)
     for held in system.switches.equalities:
         flips[held] = where(instant & (held * flips[held] < 0), 0, flips[held])
-    pairs = zip(system.events, trigger_memory(system), strict=True)
-    queue = [_Queued(system, layout, *pair) for pair in pairs]
+    queue = [_Queued(system, layout, *pair) for pair in enumerate(trigger_memory(system))]
     firing, fired = _fire_first(queue)
     unfinished = again & (fired | instant)
     endless = unfinished & (rounds >= MOST_ROUNDS)
@@ -52,8 +65,10 @@ def settle(system: System, layout: Layout) -> list[Statement]:
 class _Queued:
     """An event, with how often it is waiting to fire and the values it will assign."""
 
-    def __init__(self, system: System, layout: Layout, event: Event, was_true: Expr) -> None:
-        self.event, self._was_true = event, was_true
+    def __init__(self, system: System, layout: Layout, index: int, was_true: Expr) -> None:
+        self.event = event = system.events[index]
+        self._was_true = was_true
+        self._fired_at, self._pause = _history(layout, index)
         self.waiting = layout.scalar("waiting")
         self._kept = {
             name: layout.scalar("kept")
@@ -66,7 +81,14 @@ class _Queued:
         event = self.event
         rises = event.trigger & ~self._was_true
         stays = ONE if event.persistent else event.trigger
+        now, status = Slot.NOW.symbol, Slot.STATUS.symbol
+        pause, elapsed = now - self._fired_at, now - Slot.BEGIN.symbol
+        is_later = rises & ~equal(pause, 0)
+        quickens = (pause < 0.999 * self._pause) & (self._pause < _SHORT_PAUSE * elapsed)
+        piles_up = is_later & quickens & (pause < _SHORTER_PAUSE * elapsed)
         return {
+            status: where(piles_up, Status.ENDLESS_EVENTS, status),
+            **only_where(is_later, {self._fired_at: now, self._pause: pause}),
             self._was_true: where(event.trigger, 1, 0),
             self.waiting: where(stays, self.waiting + rises, 0),
             **only_where(rises, {slot: event.assignments[n] for n, slot in self._kept.items()}),

@@ -6,13 +6,15 @@ from functools import reduce
 
 from toposieve.engine.elementary import absolute, minimum
 from toposieve.engine.emitter import Emitter
-from toposieve.engine.events import settle, trigger_memory
+from toposieve.engine.events import forget, settle, trigger_memory
 from toposieve.engine.instructions import Lanes
 from toposieve.engine.rosenbrock import Rosenbrock
 from toposieve.engine.slots import Kernel, Layout, Slot
+from toposieve.engine.small_quantities import FLOOR_SHARE
 from toposieve.engine.statements import Assign, ForEach, Routine, Statement, only_where
 from toposieve.engine.stepping import Stepper
 from toposieve.engine.system import System
+from toposieve.engine.unseen import Pins
 from toposieve.problem.expression import INFINITY, TIME, ZERO, Expr, Operand, where
 
 _CHOSEN, _NOW = Slot.CHOSEN.symbol, Slot.NOW.symbol
@@ -40,8 +42,12 @@ def build_program(
     base_cost: Expr = ZERO,
     equilibrates: bool,
     faintest: float = 1.0,
+    smallest_peak: float | None = None,
 ) -> Program:
-    """`faintest` is the least share of a signal's peak that the data can tell from 0."""
+    """`faintest` is the least share of a signal's peak that the data can tell from 0.
+
+    `smallest_peak` is that of the data in the model's own units, or None if there are no data.
+    """
     layout = Layout()
     inputs = len(layout)
     layout.array("input", list(system.inputs.values()))
@@ -55,8 +61,9 @@ def build_program(
     layout.array("saved", len(state))
     layout.array("switch", list(system.switches.values))
 
-    method = Rosenbrock(system, layout, new, equilibrates)
-    stepper = Stepper(method, system.switches, layout, scale, equilibrates)
+    pins = Pins(system, [*change_values, *(f for own in readouts for f in own)], layout)
+    method = Rosenbrock(system, layout, new, equilibrates, pins.of_state)
+    stepper = Stepper(method, system, layout, scale, equilibrates, smallest_peak is not None)
     n, trial = method.size, method.trial.each
     load: list[Statement] = [ForEach(n, {trial: new.each}), Assign({TIME: _NOW})]
     step = stepper.step()
@@ -67,11 +74,15 @@ def build_program(
             Assign({**method.hoist.hoisted, **only_where(_CHOSEN, stepper.restart())}),
         ]
     )
-    begin = Routine([*stepper.begin_period(faintest), carry_on])
+    begin = Routine(
+        [*stepper.begin_period(faintest), pins.begin_period(), forget(system, layout), carry_on]
+    )
     sizes = [absolute(system.initial[x]) for x in system.states]
     least = reduce(minimum, [where(size > 0, size, INFINITY) for size in sizes], INFINITY)
     start: dict[Expr, Operand] = {**system.initial, **trigger_memory(system)}
     start[scale] = where(least < INFINITY, least, _SCALE_WITHOUT_CLUE)
+    if smallest_peak is not None:
+        start[scale] = minimum(start[scale], smallest_peak / FLOOR_SHARE)
 
     homes: dict[Expr, Expr] = {}
 
@@ -90,10 +101,11 @@ def build_program(
         Kernel.CROSS: [
             Assign({TIME: Slot.UNTIL.symbol}),
             stepper.interpolate,
-            Assign(only_where(_CHOSEN, {_NOW: TIME})),
+            Assign(only_where(_CHOSEN, {_NOW: TIME} | stepper.count_stalls())),
             carry_on,
         ],
         Kernel.INTERPOLATE: [stepper.interpolate],
+        Kernel.PIN: pins.find(),
     }
     bodies = list(kernels.values())
     bodies += [[computing(formulas)] for formulas in readouts]

@@ -10,8 +10,10 @@ import numpy as np
 from toposieve.engine import schedule, tables
 from toposieve.engine.kernels import Program, build_program
 from toposieve.engine.slots import Kernel
+from toposieve.engine.small_quantities import smallest_peak
 from toposieve.engine.solver import Device
 from toposieve.engine.system import System
+from toposieve.engine.unseen import seen_part
 from toposieve.problem.equations import Dependence
 from toposieve.problem.expression import TIME, ZERO, Expr, add, apply
 from toposieve.problem.study import Study
@@ -40,7 +42,10 @@ class CompiledLikelihood:
     ) -> None:
         legs, self._data = study_legs(study), study.measurements
         names = schedule.changed_names(legs)
-        system = System(study.network, study.parameter_ids, names, unbounded)
+        watched = [f for each in self._data for f in (each.formula, each.noise)]
+        network = seen_part(study.network, [*watched, *schedule.change_values(legs)])
+        signed = schedule.signed_names(legs, study.parameters)
+        system = System(network, study.parameter_ids, names, unbounded, signed)
         self._signals = [system.formula(each.formula) for each in self._data]
         self._sigmas = [system.formula(each.noise) for each in self._data]
         self._varies = Dependence(TIME, *system.states, *system.jumping)
@@ -62,6 +67,7 @@ class CompiledLikelihood:
             base_cost=ZERO if misfit_only else self._base_cost(),
             equilibrates=any(leg.end == math.inf for leg in legs),
             faintest=self._faintest(),
+            smallest_peak=smallest_peak(self._data, system),
         )
         kernels = {readout: Kernel.READOUT + index for index, readout in enumerate(kernels)}
         records: list[tuple] = []

@@ -1,6 +1,6 @@
 """The arithmetic of one Rosenbrock step, for all lanes, each with its own time and step size."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from toposieve.engine import tableau
@@ -25,7 +25,14 @@ _EXACT_BELOW_RTOL = 1e-5
 class Rosenbrock:
     """A step of size `h` goes from `old` at time `t` to `new`. Formulas read `trial`."""
 
-    def __init__(self, system: System, layout: Layout, new: Array, equilibrates: bool) -> None:
+    def __init__(
+        self,
+        system: System,
+        layout: Layout,
+        new: Array,
+        equilibrates: bool,
+        pins: Mapping[Expr, Expr],
+    ) -> None:
         self.size = n = len(system.states)
         self.new, self.old = new, layout.array("old", n)
         self.trial = layout.array("trial", system.states)
@@ -38,7 +45,8 @@ class Rosenbrock:
         rates, self.guards = with_roots_guarded(system.derivatives, on_state)
         rates = with_constants_gathered(rates, varies)
         slopes = gradients(rates, [TIME, *system.states])
-        self.hoist = Hoister(layout, varies)
+        self.varies, self.hoist = varies, Hoister(layout, varies)
+        self._pins = [pins.get(state, ZERO) for state in system.states]
         position = {state: index for index, state in enumerate(system.states)}
         self.jacobian = {
             (row, position[state]): self.hoist(slope)
@@ -51,9 +59,10 @@ class Rosenbrock:
         self.is_linear = not self.is_forced and not any(map(varies, self.jacobian.values()))
         self.lu = SparseLU(n, self.jacobian, layout)
         self.rates = [self.hoist(rate) for rate in rates]
+        self.linearise, self.factor = Routine([self._linearise()]), Routine([self.lu.factor()])
         self._stage = self._stage_routine(self.rates, equilibrates)
 
-    def linearise(self) -> Statement:
+    def _linearise(self) -> Statement:
         """Puts -J at `trial` where its factors will be."""
         values = {slot: -self.jacobian.get(place, ZERO) for place, slot in self.lu.entries.items()}
         diagonal = [absolute(values[self.lu.entries[i, i]]) for i in range(self.size)]
@@ -68,9 +77,12 @@ class Rosenbrock:
         body: list[Statement] = [
             Assign(
                 {self._inverse_h: 1 / self.h, self._exact: Slot.RTOL.symbol < _EXACT_BELOW_RTOL}
-                | {entry: entry + (1 / self.h) * (1 / tableau.GAMMA) for entry in diagonal}
+                | {
+                    entry: entry + pin + (1 / self.h) * (1 / tableau.GAMMA)
+                    for entry, pin in zip(diagonal, self._pins, strict=True)
+                }
             ),
-            self.lu.factor(),
+            self.factor,
         ]
         for stage, alpha in enumerate(tableau.ALPHA):
             time = Assign({TIME: self.t + alpha * self.h})

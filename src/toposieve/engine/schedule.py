@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toposieve.engine import tables
+from toposieve.engine.autocatalysis import signs_of
 from toposieve.engine.kernels import Program
 from toposieve.engine.system import System
-from toposieve.problem.expression import Expr
-from toposieve.problem.study import Experiment, Period
+from toposieve.problem.expression import Expr, symbol
+from toposieve.problem.study import Experiment, Parameter, Period
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,17 @@ def legs_of(experiments: Sequence[Experiment], last_times: Mapping[str, float]) 
 
 def changed_names(legs: Sequence[Leg]) -> list[str]:
     return list(dict.fromkeys(name for leg in legs for name in leg.changes))
+
+
+def change_values(legs: Sequence[Leg]) -> list[Expr]:
+    return [value for leg in legs for value in leg.changes.values()]
+
+
+def signed_names(legs: Sequence[Leg], parameters: Sequence[Parameter] = ()) -> set[str]:
+    """The parameters that may be negative, and what the legs may make so."""
+    names = {p.id for p in parameters if (p.lower if p.estimated else p.nominal) < 0}
+    signs = signs_of(change_values(legs), set(map(symbol, names)))
+    return names | {name for leg in legs for name, f in leg.changes.items() if -1 in signs[f]}
 
 
 def change_formulas(system: System, legs: Sequence[Leg]) -> list[dict[str, Expr]]:

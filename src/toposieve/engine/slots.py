@@ -12,7 +12,7 @@ class Slot(IntEnum):
     AT = 0  # the time at which formulas are being evaluated
     ZERO = auto()
     RTOL = auto()
-    ATOL = auto()  # negative: follow the size of the solution
+    ATOL = auto()  # or AUTOMATIC or THOROUGH
     PATIENCE = auto()  # how long a steady state may take to arrive
     ACTIVE = auto()  # the lane has a job
     CHOSEN = auto()  # the next kernel is for this lane
@@ -31,6 +31,11 @@ class Slot(IntEnum):
     STATUS = auto()
     FINGERPRINT = auto()  # equal for solves that took the same steps
     STEPS = auto()
+    DEEP = auto()  # in this experiment, what multiplies keeps its relative accuracy
+    UNIT = auto()  # if not 0, the size of a pool that was too small for the usual tolerance
+    PINNED = auto()  # unseen states stand still in this experiment
+    EARLIER_COST = auto()  # before this experiment
+    EARLIER_CHI2 = auto()
     COST = auto()
     CHI2 = auto()
     ROW = auto()
@@ -52,6 +57,7 @@ class Kernel(IntEnum):
     CONTINUE = auto()  # a later period
     CROSS = auto()  # move to UNTIL, flip switches and fire events
     INTERPOLATE = auto()
+    PIN = auto()  # find the states that this vector hides
     READOUT = auto()
 
 

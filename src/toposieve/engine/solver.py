@@ -13,7 +13,7 @@ from toposieve.engine.instructions import Lanes
 from toposieve.engine.kernels import Program
 from toposieve.engine.native import MachineCode, host_lanes
 from toposieve.errors import InputError
-from toposieve.problem.evaluator import Floats, Mask, Status
+from toposieve.problem.evaluator import WITNESS_RTOL, Floats, Mask, Status
 
 _MOST_STEPS = 100_000  # between two outputs at rtol 1e-6; tighter tolerances get more
 _RTOL_RANGE = (1e-13, 0.1)
@@ -74,13 +74,16 @@ def solve(
     """A row of results for each row of `values`. Fills `details`, as (layers, rows, columns).
 
     With `wanted`, as (rows, segments), only those segments are solved and fingerprinted.
-    `step_share` lowers the limit on steps.
+    `step_share` lowers the limit on steps. At WITNESS_RTOL or tighter the solve is thorough: it
+    does not wait for signs that small quantities matter, or that steps are too long.
     """
     if not _RTOL_RANGE[0] <= rtol <= _RTOL_RANGE[1]:
         raise InputError("rtol must lie between {:g} and {:g}".format(*_RTOL_RANGE))
     if atol is not None and not atol >= 0:
         raise InputError("atol must not be negative")
     rows = len(values)
+    is_thorough = retry and rtol <= WITNESS_RTOL
+    automatic = tables.THOROUGH if is_thorough else tables.AUTOMATIC
     results = np.zeros((rows, tables.FINGERPRINTS + (0 if wanted is None else wanted.shape[1])))
     if wanted is not None:
         results[:, tables.FINGERPRINTS :][~wanted] = np.nan
@@ -90,7 +93,7 @@ def solve(
         results,
         details,
         float(rtol),
-        -1.0 if atol is None else float(atol),
+        float(automatic if atol is None else atol),
         float(round(step_share * _MOST_STEPS * (1e-6 / rtol) ** 0.2)),
     )
     run(plan, batch)
@@ -98,7 +101,9 @@ def solve(
     if status.any():
         batch.details[:, status != 0] = np.nan
         # A loose tolerance can let a tiny value turn negative and run away.
-        again = np.flatnonzero(np.isin(status, _CURABLE) & (retry and rtol > 1e-9))
+        # A thorough solve can stall on a quantity that is only rounding error.
+        curable = (*_CURABLE, Status.TOO_MANY_STEPS) if is_thorough else _CURABLE
+        again = np.flatnonzero(np.isin(status, curable) & retry)
         if len(again):
             redone = np.empty((len(details), len(again), details.shape[2]))
             batch.results[again] = solve(
@@ -106,7 +111,7 @@ def solve(
                 plan,
                 batch.values[again],
                 redone,
-                rtol=min(rtol / 100, 1e-6),
+                rtol=min(rtol / 100, 1e-6) if rtol > 1e-9 else rtol,
                 atol=atol,
                 limits=batch.limits[again],
                 wanted=None if wanted is None else wanted[again],

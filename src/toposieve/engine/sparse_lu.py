@@ -21,6 +21,17 @@ class SparseLU:
             for place in [(k, k), *((i, k) for i in below), *((k, j) for j in right)]:
                 self.entries[place] = layout.scalar("lu")
 
+    def blocks(self) -> list[list[int]]:
+        """The sets of states that all act on each other. Each has a determinant of its own."""
+        # Elimination closes every loop, until it runs through a pivot and one later state.
+        block = {k: [k] for k, _, _ in self._order}
+        for k, below, right in self._order:
+            for other in set(below).intersection(right):
+                if block[other] is not block[k]:
+                    block[k] += block[other]
+                    block |= dict.fromkeys(block[other], block[k])
+        return list({id(each): each for each in block.values()}.values())
+
     def factor(self) -> Statement:
         w = self.entries
         pivots: list[tuple[Expr | None, Sequence[Update]]] = []

@@ -76,9 +76,13 @@ class SteadyState:
     def outruns_growth(self) -> Expr:
         """Whether the step is long enough to damp a growing mode, and settle on an unstable state.
 
-        Such a mode turns the determinant negative. States that rest exactly are left out.
+        Such a mode turns the determinant of its block negative. States that rest exactly are left
+        out.
         """
         m = self._method
         flipped = [(m.lu.entries[i, i] > 0) & m.k[0].items[i] for i in range(m.size)]
-        odd = reduce(lambda sign, flips: where(flips, -sign, sign), flipped, ONE) < 0
-        return odd | (self._is_network & reduce(or_, flipped, ZERO))
+        odd = [
+            reduce(lambda sign, i: where(flipped[i], -sign, sign), block, ONE) < 0
+            for block in m.lu.blocks()
+        ]
+        return reduce(or_, odd, self._is_network & reduce(or_, flipped, ZERO))

@@ -3,10 +3,12 @@
 from functools import reduce
 from operator import or_
 
-from toposieve.engine import tableau
+from toposieve.engine import tableau, tables
+from toposieve.engine.bends import Bends
 from toposieve.engine.elementary import (
     absolute,
     clip,
+    equal,
     floor,
     maximum,
     minimum,
@@ -14,12 +16,16 @@ from toposieve.engine.elementary import (
     rough_log2,
 )
 from toposieve.engine.event_location import locate
+from toposieve.engine.poles import Poles
 from toposieve.engine.positivity import Positivity
 from toposieve.engine.rosenbrock import Rosenbrock
+from toposieve.engine.sharp_features import SharpFeatures
 from toposieve.engine.slots import Layout, Slot
+from toposieve.engine.small_quantities import Tolerances
 from toposieve.engine.statements import Assign, ForEach, IfAny, Routine, Statement, only_where
 from toposieve.engine.steady_state import SteadyState
-from toposieve.engine.switches import Switches
+from toposieve.engine.step_span import StepSpan
+from toposieve.engine.system import System
 from toposieve.problem.evaluator import Status
 from toposieve.problem.expression import (
     INFINITY,
@@ -45,7 +51,9 @@ _FEWEST_STEPS = 16  # across a period that is driven by a smooth function of tim
 _LEAST_STEP = 1e-15  # relative to the time; any less, and a shortened step rounds back up
 _TIME_ROUNDING = 1e-14
 _ETERNITY = 1e30
-_CAREFUL_BELOW_RTOL = 1e-5  # then a count of cells sets no scale for a drug that starts at 0
+_FEWEST_THOROUGH = 64  # steps across any period of a model that is not polynomial
+_JUMP = 1e-13  # a feature narrower than this share of the time is passed like a switch
+_STALL, _MOST_STALLS = 1e-7, 100  # a switch chatters if it ends so many steps at this share
 
 
 class Stepper:
@@ -54,19 +62,27 @@ class Stepper:
     def __init__(
         self,
         method: Rosenbrock,
-        switches: Switches,
+        system: System,
         layout: Layout,
         scale: Expr,
         equilibrates: bool,
+        has_data: bool,
     ) -> None:
+        switches = system.switches
         self._method, self._switches, self._layout, self._scale = method, switches, layout, scale
         self._steady_state = SteadyState(method, switches, layout, equilibrates)
         self._positivity = Positivity(method, layout)
-        self._peak = layout.array("peak", method.size)
+        self._bends = Bends(switches.gaps | dict.fromkeys(system.derivatives, ONE), method.varies)
+        self._tolerances = Tolerances(method, system, self._bends, layout, has_data)
+        self._peak, self._floor = self._tolerances.peak, self._tolerances.floor
+        self._span = StepSpan(method, self._tolerances.slack)
+        self._poles = Poles(method, self._span, self._bends, layout)
+        features = SharpFeatures(method, self._span, self._bends, self._steady_state.is_sought)
+        self._may_hide = features.may_hide(switches.gaps)
         self._inverse_weight = layout.array("inverse_weight", method.size)
         scalar = layout.scalar
         self._next_h, self._error, self._bulge = scalar("next_h"), scalar("error"), scalar("bulge")
-        self._rtol, self._of_peak, self._floor = map(scalar, ("rtol", "of_peak", "floor"))
+        self._rtol, self._stalls = scalar("rtol"), scalar("stalls")
         self._invalid, self._interpolates = scalar("invalid"), scalar("interpolates")
         weights = [scalar("weight") for _ in method.k]
         self.interpolate = Routine(method.interpolate(weights, scalar("theta")))
@@ -77,10 +93,10 @@ class Stepper:
         highest_term = m.combination(tableau.DENSE[-1]) * self._inverse_weight.each
         return [
             ForEach(
-                m.size, {m.old.each: old, m.trial.each: old, peak: maximum(peak, absolute(old))}
+                m.size, {m.old.each: old, m.trial.each: old} | self._tolerances.before_step(old)
             ),
             Assign(dict.fromkeys([m.t, TIME], where(ACCEPTED, NOW, m.t))),
-            m.linearise(),
+            m.linearise,
             Assign(self._size() | {self._invalid: self._takes_root_of_negative()}),
             *m.stages(),
             ForEach(m.size, self._measure()),
@@ -88,23 +104,26 @@ class Stepper:
                 self._interpolates, [ForEach(m.size, {self._bulge: self._bulge + highest_term**2})]
             ),
             *self._positivity.check(self._peak.items, self._floor),
+            *self._poles.check(),
             self._steady_state.measure_drift(peak + 1e-3 * self._scale),
             Assign(self._verdict()),
-            *locate(self._switches, self._layout, self.interpolate, m.t, m.h),
+            *self._tolerances.check(),
+            *locate(self._switches, self._span.noise, self._layout, self.interpolate, m.t, m.h),
+            self._poles.fail(),
         ]
 
     def begin_period(self, faintest: float) -> list[Statement]:
-        # Without an atol, a state keeps its relative accuracy down to a small fraction of its own
-        # peak, or a smaller one of the least initial value. Tighter tolerances go deeper.
-        automatic, depth = ATOL < 0, RTOL * minimum(min(1e-2, 10 * faintest), 100 * RTOL)
-        scale = where(RTOL < _CAREFUL_BELOW_RTOL, minimum(self._scale, 1), self._scale)
-        values = {
-            self._of_peak: where(automatic, depth, 0),
-            self._floor: where(automatic, 1e-3 * depth * scale, ATOL) + 1e-300,
-            self._steady_state.fastest_so_far: ZERO,
-        }
-        reset = ForEach(self._method.size, only_where(CHOSEN, {self._peak.each: 0}))
-        return [Assign(only_where(CHOSEN, values)), reset]
+        values = {self._steady_state.fastest_so_far: 0, self._stalls: 0}
+        return [
+            Assign(only_where(CHOSEN, values)),
+            *self._tolerances.begin_period(faintest, self._scale),
+        ]
+
+    def count_stalls(self) -> dict[Expr, Operand]:
+        """On moving to a switch, at UNTIL."""
+        m, status = self._method, Slot.STATUS.symbol
+        stalls = where(Slot.CROSSED.symbol & (UNTIL - m.t < _STALL * m.h), self._stalls + 1, 0)
+        return {self._stalls: stalls, status: where(stalls > _MOST_STALLS, Status.CHATTERS, status)}
 
     def restart(self) -> dict[Expr, Operand]:
         """Forgets the step size, as after a jump."""
@@ -113,6 +132,7 @@ class Stepper:
             **dict.fromkeys([Slot.CROSSED.symbol, Slot.STEADY.symbol, self._next_h], 0),
             STOP: minimum(END, self._switches.next_time(NOW)),
             UNTIL: NOW,
+            **self._tolerances.restart(),
         }
 
     def _size(self) -> dict[Expr, Operand]:
@@ -123,6 +143,10 @@ class Stepper:
         h = where(self._next_h > 0, self._next_h, rough_exp2(floor(rough_log2(first))))
         if m.is_forced:
             h = minimum(h, (END - Slot.BEGIN.symbol) / _FEWEST_STEPS)
+        if self._may_hide is not ZERO or self._bends.divisors:
+            longest = (END - Slot.BEGIN.symbol) / _FEWEST_THOROUGH
+            h = where(equal(ATOL, tables.THOROUGH), minimum(h, longest), h)
+        h = minimum(h, self._tolerances.regrowth.longest_step())
         stop = where(steady_state.horizon() > m.t, minimum(STOP, steady_state.horizon()), STOP)
         # A step may stretch to arrive, but not one that has just been shortened.
         now = where(h * where(ACCEPTED, 1.1, 1) >= stop - m.t, stop, m.t + h)
@@ -142,7 +166,7 @@ class Stepper:
         old, last = m.old.each, m.k[-1].each
         new = m.trial.each + last
         size = maximum(absolute(old), absolute(new))
-        inverse = 1 / (self._rtol * size + (self._of_peak * self._peak.each + self._floor))
+        inverse = 1 / (self._rtol * size + self._tolerances.slack.each)
         values: dict[Expr, Operand] = {m.new.each: new, self._inverse_weight.each: inverse}
         values[self._error] = self._error + (last * inverse) ** 2
         if self._steady_state.is_sought is not ZERO:
@@ -159,6 +183,9 @@ class Stepper:
         error = where(self._interpolates, maximum(error, bulge), error)
         error = where(self._steady_state.is_direct, -100, error)
         is_astray = self._steady_state.outruns_growth() | self._positivity.happened
+        span = where(END < INFINITY, END - Slot.BEGIN.symbol, 0)
+        is_long = self._method.h > _JUMP * (absolute(NOW) + span)
+        is_astray |= is_long & (self._may_hide | self._poles.is_crossed)
         error = where(is_astray, maximum(error, 8), error)
         return where(self._error < INFINITY, error, 15)
 

@@ -1,13 +1,15 @@
 """Discontinuities. Each comparison or floor is held during a step, and flips between steps."""
 
-import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 
 from toposieve.engine.elementary import absolute, equal, floor, minimum
-from toposieve.engine.slots import Slot
 from toposieve.problem.calculus import gradients
 from toposieve.problem.equations import Dependence
 from toposieve.problem.expression import (
     INFINITY,
+    ONE,
     TIME,
     ZERO,
     Expr,
@@ -15,7 +17,6 @@ from toposieve.problem.expression import (
     apply,
     substitution,
     symbol,
-    walk,
     where,
 )
 
@@ -32,18 +33,39 @@ class Switches:
         self.located: list[Expr] = []  # the others, to be found within each step
         self.awaits_time = False  # whether one of those may flip while the state rests
         self.equalities: list[Expr] = []
-        self.pacers: list[Expr] = []  # integrated only so that steps follow a wave in time
+        self.gaps: dict[Expr, Expr] = {}  # 0 where a located switch flips, and when that counts
+        self.comparisons: dict[Expr, Expr] = {}  # the gap of each that depends on a state
+        self.sliding: dict[Expr, Expr] = {}  # for some of those, whether the state stays on it
+        self._kinks: dict[Expr, Expr] = {}  # the gaps of switches across which nothing jumps
         self._held: dict[tuple[Expr, ...], Expr] = {}
         self.hold = Rewriter(self._hold)
-        self._without_kinks = Rewriter(lambda f: self._split(f) if f.op in _KINKS else f)
 
     def actual(self) -> dict[Expr, Expr]:
         """What each held symbol should be, in terms of no other."""
         found: dict[Expr, Expr] = {}
-        resolve = Rewriter(lambda each: found.get(each, each))
         for held, value in self.values.items():
-            found[held] = resolve(value)
+            found[held] = Rewriter(lambda each: found.get(each, each))(value)
         return found
+
+    def any_flips(self, noise: Callable[[Expr], Expr]) -> Expr:
+        """Whether a located switch is out of date. A kink within its `noise` does not matter."""
+        flips = []
+        for held in self.located:
+            differs = (self.values[held] < held) | (self.values[held] > held)
+            if held in self._kinks:
+                differs &= absolute(self._kinks[held]) > noise(self._kinks[held])
+            flips.append(differs & ~self.sliding.get(held, ZERO))
+        return reduce(or_, flips)
+
+    def sliding_symbol(self, held: Expr) -> Expr:
+        return symbol(f"{held.name}.slides")
+
+    def add_sliding(self, held: Expr, condition: Expr, pushes: Sequence[Expr]) -> None:
+        slides = self.sliding[held] = self.sliding_symbol(held)
+        self.values[slides] = condition
+        self.located.append(slides)
+        self.gaps[self.comparisons[held]] = ~slides
+        self.gaps |= dict.fromkeys(pushes, slides)
 
     def next_time(self, after: Expr) -> Expr:
         earliest = INFINITY
@@ -54,43 +76,26 @@ class Switches:
     def _hold(self, f: Expr) -> Expr:
         if not (self._on_state(f) or self._on_time(f)):
             return f
-        if f.op in _KINKS and not self._on_state(f):  # a ramp or a tent could be stepped over
+        if f.op in _KINKS:
             return self._split(f)
-        if f.op in ("exp", "tanh") and not self._on_state(f):
-            self._stop_at_centre(f.args[0])
-        sharpens = f.op in ("exp", "tanh") or (f.op == "pow" and not 0 < f.args[1].value <= 2)
-        if sharpens and not self._on_state(f):
-            self._stop_at_crests(f)
         if f.op not in ("lt", "le", "eq", "floor"):
             return f
-        args = tuple(map(self._without_kinks, f.args))
-        if args not in self._held:
-            self._held[args] = self._new_switch(*args)
-        held = self._held[args]
+        if f.args not in self._held:
+            self._held[f.args] = self._new_switch(*f.args)
+        held = self._held[f.args]
+        self._kinks.pop(held, None)
+        if f.op != "floor" and self._on_state(f):
+            self.comparisons[held] = f.args[0] - f.args[1]
         if f.op == "eq":
             self.equalities.append(held)
         return held if f.op == "floor" else apply(f.op, held, 0)
 
     def _split(self, kink: Expr) -> Expr:
-        a, b = (kink.args[0], -kink.args[0]) if kink.op == "abs" else kink.args
-        return where(self._hold(a < b), *((a, b) if kink.op == "min" else (b, a)))
-
-    def _stop_at_centre(self, argument: Expr) -> None:
-        """A step that ends amid a sigmoid or a bell curve cannot overlook it."""
-        if self._on_time(_speed(argument)):
-            argument = _speed(argument)
-        if not self._on_time(_speed(argument)) and (moment := _root(argument)) is not ZERO:
-            self.times.append(moment)
-
-    def _stop_at_crests(self, pulses: Expr) -> None:
-        """The same for a wave that a power or an exponential has sharpened into pulses."""
-        for phase in [each.args[0] for each in walk([pulses]) if each.op in ("sin", "cos")]:
-            if (speed := _speed(phase)) is not ZERO and not self._on_time(speed):
-                quarter = (math.pi / 2) / absolute(speed)
-                ahead = floor((TIME - _root(phase)) / quarter + 1e-6) + 1
-                # A steady state is sought without end, and the pulses may be switched off.
-                has_end = Slot.END.symbol < INFINITY
-                self.times.append(where(has_end, _root(phase) + ahead * quarter, INFINITY))
+        a, b = sides = (kink.args[0], -kink.args[0] if kink.op == "abs" else kink.args[1])
+        if sides not in self._held:
+            self._held[sides] = self._new_switch(a, b)
+            self._kinks[self._held[sides]] = a - b
+        return where(self._held[sides] < 0, *((a, b) if kink.op == "min" else (b, a)))
 
     def _new_switch(self, a: Expr, b: Expr | None = None) -> Expr:
         held = symbol(f"@switch.{len(self.values)}")
@@ -100,12 +105,7 @@ class Switches:
             self.values[held] = floor(a) if b is None else _sign(a, b)
             self.located.append(held)
             self.awaits_time |= speed is not ZERO
-            if self._on_time(speed):
-                self.pacers.append(speed)
-            if self._on_time(speed) and not self._on_state(gap):
-                # A brief pulse at a wave's crest lies between probes, but the turn does not.
-                self.located.append(symbol(f"@switch.{len(self.values)}"))
-                self.values[self.located[-1]] = _sign(speed, ZERO)
+            self.gaps |= dict.fromkeys([gap - held, gap - held - 1] if b is None else [gap], ONE)
             return held
         moment = _root(gap)
         arrives = absolute(moment) < INFINITY

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from toposieve.engine.slots import Slot
+from toposieve.engine.autocatalysis import Autocatalysis, Flux, signs_of
+from toposieve.engine.filippov import with_clamps, with_sliding
+from toposieve.engine.relevance import zero_when_off
 from toposieve.engine.switches import Switches
 from toposieve.problem.equations import Dependence, Equations
 from toposieve.problem.expression import (
-    INFINITY,
+    ONE,
     TIME,
-    ZERO,
     Expr,
     substitution,
     symbol,
@@ -21,7 +22,10 @@ from toposieve.structure.limits import with_limits
 
 
 class System:
-    """`changed` names what periods may assign; `unbounded`, what may be infinite."""
+    """`changed` names what periods may assign, and `unbounded` what may be infinite.
+
+    `signed` names what may be negative although the network starts it positive.
+    """
 
     def __init__(
         self,
@@ -29,6 +33,7 @@ class System:
         inputs: Sequence[str],
         changed: Sequence[str],
         unbounded: Collection[str] = (),
+        signed: Collection[str] = (),
     ) -> None:
         self._equations = equations = Equations(network)
         self.inputs = {name: symbol(f"@input.{name}") for name in inputs}
@@ -59,14 +64,27 @@ class System:
         self.states = [symbol(name) for name in equations.derivatives]
         self.jumping = [symbol(name) for name in held if name not in equations.derivatives]
         self.switches = Switches(self.states)
-        self.derivatives = [
-            self.switches.hold(self.formula(f)) for f in equations.derivatives.values()
-        ]
-        self.events = [self._bind(event) for event in network.events]
-        self._add_pacers()
+        self._zero_when_off = zero_when_off(Dependence(TIME, *self.states))
+        rates = [self.switches.hold(self.formula(f)) for f in equations.derivatives.values()]
+        written = [self._bind(event) for event in network.events]
+        self.events = [replace(e, trigger=self.switches.hold(e.trigger)) for e in written]
+        rates = with_sliding(rates, self.states, self.switches, self.events)
+        self.derivatives = with_clamps(rates, self.states, self.switches, written)
+        self._fluxes = self._bound_fluxes()
+        self.autocatalysis = Autocatalysis(self._fluxes, self.states, self._signed(signed))
 
     def formula(self, formula: Expr) -> Expr:
-        return self._with_limits(self._with_constants(self._equations.inline(formula)))
+        bound = self._with_constants(self._equations.inline(formula))
+        return self._zero_when_off(self._with_limits(bound))
+
+    def pools(self) -> list[frozenset[Expr]]:
+        """The sets of states that reactions join, and that therefore share a unit."""
+        pools = {x: frozenset([x]) for x in self.states}
+        for _, changes in self._fluxes:
+            joined = frozenset().union(*(pools.get(x, ()) for x in changes))
+            if any(pools[x] != joined for x in changes if x in pools):
+                pools |= dict.fromkeys(joined, joined)
+        return list(dict.fromkeys(pools.values()))
 
     def before_start(self, formula: Expr) -> Expr:
         return self._by_default(self.formula(formula))
@@ -80,6 +98,30 @@ class System:
             for name, (flag, value) in self.given.items()
         }
         return self._bound(self._equations.after_change(assigned))
+
+    def _bound_fluxes(self) -> list[Flux]:
+        network, amounts = self._equations.network, self._equations.amounts
+        fluxes: list[Flux] = [
+            (self.formula(rate), {symbol(name): ONE}) for name, rate in network.rates.items()
+        ]
+        for reaction in network.reactions:
+            changes = {
+                symbol(amounts.get(name, name)): self.formula(n * network.species[name].conversion)
+                for name, n in reaction.stoichiometry.items()
+            }
+            fluxes.append((self.formula(reaction.rate), changes))
+        return fluxes
+
+    def _signed(self, names: Collection[str]) -> set[Expr]:
+        written = self._equations.network.initial
+        names = {*names, *(name for name, value in written.items() if value.value < 0)}
+        signed = {*map(symbol, names), *(self.inputs[n] for n in names if n in self.inputs)}
+        values = [*self.initial.items()]
+        values += [(symbol(n), f) for event in self.events for n, f in event.assignments.items()]
+        signs = signs_of([value for _, value in values], signed)
+        return signed | {
+            name for name, value in values if name in self.jumping and -1 in signs[value]
+        }
 
     def _bound(self, values: Mapping[str, Expr]) -> dict[Expr, Expr]:
         return {symbol(name): self._with_constants(value) for name, value in values.items()}
@@ -96,13 +138,7 @@ class System:
     def _bind(self, event: Event) -> Event:
         return replace(
             event,
-            trigger=self.switches.hold(self.formula(event.trigger)),
+            trigger=self.formula(event.trigger),
             assignments={name: self.formula(value) for name, value in event.assignments.items()},
             priority=None if event.priority is None else self.formula(event.priority),
         )
-
-    def _add_pacers(self) -> None:
-        for index, speed in enumerate(self.switches.pacers):
-            self.states.append(symbol(f"@pacer.{index}"))
-            self.initial[self.states[-1]] = ZERO
-            self.derivatives.append(where(Slot.END.symbol < INFINITY, speed, 0))

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 FRESH, FROM_SAVED, ONWARDS = range(3)
+# In place of an atol. Both follow the size of the solution; the second takes no shortcuts.
+AUTOMATIC, THOROUGH = -1, -2
+AGAIN = -1  # as a status, a step asks for its experiment to be solved in more depth
 
 # One period of one experiment. A lane goes through all of them in turn.
 SEGMENT = np.dtype(

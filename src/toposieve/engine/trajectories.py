@@ -13,6 +13,7 @@ from toposieve.engine.kernels import build_program
 from toposieve.engine.slots import Kernel
 from toposieve.engine.solver import Device, Processor, solve
 from toposieve.engine.system import System
+from toposieve.engine.unseen import seen_part
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.expression import Expr
 from toposieve.problem.network import Network
@@ -22,7 +23,7 @@ PLAIN_EXPERIMENT = Experiment("", (Period(0),))
 
 
 class Trajectories:
-    """Compiles once, for any times."""
+    """Compiles once, for any times. With `only_seen`, what the formulas cannot see stands still."""
 
     def __init__(
         self,
@@ -31,21 +32,24 @@ class Trajectories:
         formulas: Sequence[Expr],
         experiments: Sequence[Experiment] = (PLAIN_EXPERIMENT,),
         device: Device | None = None,
+        only_seen: bool = False,
     ) -> None:
         self._experiments, self.width = experiments, len(formulas)
         self._device = device or Processor()
         # Compiled for every period, since later calls may ask for later times.
         legs = schedule.legs_of(experiments, {each.id: np.inf for each in experiments})
         self._names = schedule.changed_names(legs)
+        if only_seen:
+            network = seen_part(network, [*formulas, *schedule.change_values(legs)])
 
         def build(unbounded: Collection[str], equilibrates: bool) -> tuple:
-            system = System(network, inputs, self._names, unbounded)
+            system = System(network, inputs, self._names, unbounded, schedule.signed_names(legs))
             outputs = [system.formula(formula) for formula in formulas]
             program = build_program(
                 system,
                 self._device.lanes,
                 change_values=schedule.computed(schedule.change_formulas(system, legs)),
-                readouts=[outputs],
+                readouts=[outputs] if only_seen else [outputs, system.states],
                 equilibrates=equilibrates,
             )
             records = np.zeros(len(outputs), tables.RECORD)

@@ -23,6 +23,7 @@ class Status(IntEnum):
     NO_STEADY_STATE = 5
     ENDLESS_EVENTS = 6
     TOO_SLOW = 7
+    CHATTERS = 8
 
     @property
     def reason(self) -> str:
@@ -33,11 +34,12 @@ _REASONS = {
     Status.OK: "solved",
     Status.OVER_LIMIT: "over the limit",
     Status.NOT_A_NUMBER: "a formula gave no number (0/0, or a root or log of a negative value)",
-    Status.STEP_TOO_SMALL: "the solution blows up",
-    Status.TOO_MANY_STEPS: "too many steps (a fast oscillation, or a switch that chatters)",
+    Status.STEP_TOO_SMALL: "the solution blows up, or runs into a pole",
+    Status.TOO_MANY_STEPS: "too many steps (as in a fast oscillation)",
     Status.NO_STEADY_STATE: "no steady state (the system oscillates or grows without bound)",
-    Status.ENDLESS_EVENTS: "events trigger each other without end",
+    Status.ENDLESS_EVENTS: "events fire without end",
     Status.TOO_SLOW: "still drifting long after any experiment could wait for a steady state",
+    Status.CHATTERS: "a switch chatters",
 }
 
 

@@ -1,0 +1,74 @@
+"""Notices that states which are too faint for error control have begun to multiply."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
+
+from toposieve.engine import tableau
+from toposieve.engine.elementary import absolute, maximum
+from toposieve.engine.rosenbrock import Rosenbrock
+from toposieve.engine.slots import Layout, Slot
+from toposieve.engine.statements import Assign, IfAny, Routine, Statement
+from toposieve.problem.expression import INFINITY, ZERO, Expr, where
+
+_NOW, _BEGIN = Slot.NOW.symbol, Slot.BEGIN.symbol
+FALLEN = 10  # a state has fallen if its peak is this many times its faint level
+_COARSE_GROWTH = 0.5  # e-foldings in a step, beyond which growth needs error control
+_LONG_GROWTH = 10  # e-foldings since the last jump; a chain that fills up from 0 has fewer
+_FEWEST_STEPS = 8  # across a period, so that a spell of growth cannot fall within one
+
+
+class Regrowth:
+    """`faint` has the level below which each state that may multiply is faint."""
+
+    def __init__(
+        self, method: Rosenbrock, faint: dict[int, Expr], peaks: Sequence[Expr], layout: Layout
+    ) -> None:
+        self._method, self._faint, self._peaks = method, faint, peaks
+        self.since, self.has_sunk = layout.scalar("since"), layout.scalar("has_sunk")
+        self._is_suspect = layout.scalar("is_suspect")
+
+    def longest_step(self) -> Expr:
+        longest = (Slot.END.symbol - _BEGIN) / _FEWEST_STEPS
+        return where(self.has_sunk if self._faint else ZERO, longest, INFINITY)
+
+    def check(self, report: Callable[[Expr], Statement]) -> list[Statement]:
+        """Cheap signs decide whether to look for a growing mode, which spoils the LU factors."""
+        if not self._faint:
+            return []
+        m = self._method
+        share = _LONG_GROWTH * m.h / (m.t - self.since)
+        exponential = where(share < 1, 1 + maximum(share, _COARSE_GROWTH), INFINITY)
+        # A diagonal entry is -1/pivot, and the pivot 1/(γh) less the rate of feeding on itself.
+        coarse = m.h / (_COARSE_GROWTH - 1 / tableau.GAMMA)
+        sunk, signs = [], []
+        for i, level in self._faint.items():
+            old, new = absolute(m.old.items[i]), absolute(m.new.items[i])
+            has_fallen = self._peaks[i] > FALLEN * level
+            grows = (m.lu.entries[i, i] < coarse) | (new > old * exponential)
+            sunk.append(has_fallen & (new < level) & new)
+            signs.append((old < level) & old & (grows | (has_fallen & (new > level))))
+        has_sunk = reduce(or_, sunk)
+        is_suspect = reduce(or_, signs) | (has_sunk & (Slot.STOP.symbol <= _NOW))
+        accepted = Slot.ACCEPTED.symbol
+        values = {self.has_sunk: where(accepted, has_sunk, self.has_sunk)}
+        return [
+            Assign(values | {self._is_suspect: accepted & is_suspect}),
+            IfAny(self._is_suspect, [Routine(self._growing_mode(report))]),
+        ]
+
+    def _growing_mode(self, report: Callable[[Expr], Statement]) -> list[Statement]:
+        """If the faint states grow by themselves, their block has a negative pivot."""
+        m = self._method
+        shifted = {m.lu.entries[i, i]: INFINITY for i in range(m.size)}
+        own = [m.lu.entries[i, i] for i in self._faint]
+        for entry, (i, level) in zip(own, self._faint.items(), strict=True):
+            takes_part = (absolute(m.old.items[i]) < FALLEN * level) & m.new.items[i]
+            shifted[entry] = where(takes_part, entry + 1 / (_NOW - _BEGIN), INFINITY)
+        return [
+            m.linearise,
+            Assign(shifted),
+            report(self._is_suspect & reduce(or_, [entry < 0 for entry in own])),
+            m.factor,
+            report(self._is_suspect & reduce(or_, [entry > 0 for entry in own])),
+        ]
