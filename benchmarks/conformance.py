@@ -174,15 +174,20 @@ def outcome(check, *arguments, **options):
         return "failed", repr(error)
 
 
+def suites_folder():
+    folder = Path(os.environ.get("TOPOSIEVE_SUITES", _DEFAULT_SUITES))
+    if not folder.is_dir():
+        sys.exit(f"no test suites at {folder}: set TOPOSIEVE_SUITES")
+    return folder
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; all by default")
     parser.add_argument("--only", nargs="+", default=[""], help="cases with these in their name")
     parser.add_argument("--rtol", type=float, help="instead of toposieve's default")
     given = parser.parse_args()
-    folder = Path(os.environ.get("TOPOSIEVE_SUITES", _DEFAULT_SUITES))
-    if not folder.is_dir():
-        sys.exit(f"no test suites at {folder}: set TOPOSIEVE_SUITES")
+    folder = suites_folder()
     options = {"rtol": given.rtol} if given.rtol else {}
     bad = 0
     for suite in given.suites or SUITES:
