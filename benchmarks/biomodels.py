@@ -48,7 +48,9 @@ def peer(model, times, names, folder):
         if not out.exists():
             np.save(out, np.nan)
             job = (model, times, names, rtol, atol, out)
-            child = multiprocessing.get_context("fork").Process(target=_solve_in_roadrunner, args=job)
+            child = multiprocessing.get_context("fork").Process(
+                target=_solve_in_roadrunner, args=job
+            )
             child.start(), child.join(PEER_SECONDS), child.kill()
         found.append(np.load(out))
     return [each for each in found if np.isfinite(each).all()]

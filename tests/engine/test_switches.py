@@ -116,6 +116,7 @@ def test_what_cannot_be_followed_fails_with_its_reason(tmp_path, caplog, model, 
     [
         ("x' = 0.2 - piecewise(1.2, x > 0, 0); x = 4", [3, 1, 0, 0]),
         ("x' = 0.25 * time - piecewise(1, x > 0, 0); x = 0", [0, 0, 0.125, 2]),
+        ("x' = 1 - piecewise(2, x > 0, -2, x < 0, 0); x = 2", [1, 0, 0, 0]),
         ("x' = piecewise(2, x < 3, -1); x = 0", [2, 3, 3, 3]),
         ("x' = piecewise(3, x^2 < time + 1, 0); x = 0", np.sqrt([2, 4, 6, 9])),
         ("-> A; 1; A -> x; piecewise(3, A > 0, 0); A = 4; x = 0", [3, 7, 9, 12]),

@@ -31,6 +31,8 @@ class Program:
     state: range  # all that a pre-equilibration leaves behind; room for a copy follows
     flags: range  # which names the coming period changes; the values follow in the same order
     sources: dict[Expr, int]  # of change values, and of formulas after their readout ran
+    system: System
+    at_start: dict[str, int]  # by name, the slots of what held at the start of the last step
 
 
 def build_program(
@@ -112,4 +114,8 @@ def build_program(
     emitter = Emitter(layout, lanes)
     text = emitter.module(bodies)
     sources = {formula: layout.slots[home] for formula, home in homes.items()}
-    return Program(text, emitter.slots_used, inputs, state, flags, sources)
+    named = {each.name: each for each in layout.slots} | {TIME.name: method.t}
+    for x, old, peak in zip(system.states, method.old.items, stepper.peak.items, strict=True):
+        named |= {x.name: old, f"@peak.{x.name}": peak}
+    at_start = {name: layout.slots[each] for name, each in named.items()}
+    return Program(text, emitter.slots_used, inputs, state, flags, sources, system, at_start)

@@ -35,15 +35,18 @@ class Processor:
         self.lanes = lanes or host_lanes()
 
     def load(self, program: Program) -> Callable[[tables.Plan, tables.Batch], None]:
-        code, size = MachineCode(program.text), program.slots * self.lanes.width
+        code = MachineCode(program.text)
 
         def run(plan: tables.Plan, batch: tables.Batch) -> None:
-            memory = np.zeros(size + _CACHE_LINE)
-            first = -memory.ctypes.data % (8 * _CACHE_LINE) // 8
-            workspace = memory[first : first + size].reshape(-1, self.lanes.width)
-            solve_rows(code.address, workspace, plan, batch, 0, 1)
+            solve_rows(code.address, self.workspace(program), plan, batch, 0, 1)
 
         return run
+
+    def workspace(self, program: Program) -> NDArray:
+        size = program.slots * self.lanes.width
+        memory = np.zeros(size + _CACHE_LINE)
+        first = -memory.ctypes.data % (8 * _CACHE_LINE) // 8
+        return memory[first : first + size].reshape(-1, self.lanes.width)
 
 
 def device_named(name: str) -> Device:

@@ -74,7 +74,7 @@ class Stepper:
         self._positivity = Positivity(method, layout)
         self._bends = Bends(switches.gaps | dict.fromkeys(system.derivatives, ONE), method.varies)
         self._tolerances = Tolerances(method, system, self._bends, layout, has_data)
-        self._peak, self._floor = self._tolerances.peak, self._tolerances.floor
+        self.peak, self._floor = self._tolerances.peak, self._tolerances.floor
         self._span = StepSpan(method, self._tolerances.slack)
         self._poles = Poles(method, self._span, self._bends, layout)
         features = SharpFeatures(method, self._span, self._bends, self._steady_state.is_sought)
@@ -89,7 +89,7 @@ class Stepper:
 
     def step(self) -> list[Statement]:
         m = self._method
-        old, peak = where(ACCEPTED, m.new.each, m.old.each), self._peak.each
+        old, peak = where(ACCEPTED, m.new.each, m.old.each), self.peak.each
         highest_term = m.combination(tableau.DENSE[-1]) * self._inverse_weight.each
         return [
             ForEach(
@@ -103,7 +103,7 @@ class Stepper:
             IfAny(
                 self._interpolates, [ForEach(m.size, {self._bulge: self._bulge + highest_term**2})]
             ),
-            *self._positivity.check(self._peak.items, self._floor),
+            *self._positivity.check(self.peak.items, self._floor),
             *self._poles.check(),
             self._steady_state.measure_drift(peak + 1e-3 * self._scale),
             Assign(self._verdict()),
@@ -222,7 +222,7 @@ class Stepper:
     def _takes_root_of_negative(self) -> Expr:
         """Whether that is so even once states within their tolerance of 0 count as 0."""
         m, rounded = self._method, {}
-        for x, peak in zip(m.trial.items, self._peak.items, strict=True):
+        for x, peak in zip(m.trial.items, self.peak.items, strict=True):
             rounded[x.name] = where(x > -1e3 * self._floor - 10 * RTOL * peak, maximum(x, 0), x)
         forgiving = substitution(rounded)
         return reduce(or_, [guard & forgiving(guard) for guard in m.guards], ZERO)

@@ -34,6 +34,7 @@ class Switches:
         self.awaits_time = False  # whether one of those may flip while the state rests
         self.equalities: list[Expr] = []
         self.gaps: dict[Expr, Expr] = {}  # 0 where a located switch flips, and when that counts
+        self.gap_of: dict[Expr, Expr] = {}  # for each of those that is written in the model
         self.comparisons: dict[Expr, Expr] = {}  # the gap of each that depends on a state
         self.sliding: dict[Expr, Expr] = {}  # for some of those, whether the state stays on it
         self._kinks: dict[Expr, Expr] = {}  # the gaps of switches across which nothing jumps
@@ -80,15 +81,20 @@ class Switches:
             return self._split(f)
         if f.op not in ("lt", "le", "eq", "floor"):
             return f
-        if f.args not in self._held:
-            self._held[f.args] = self._new_switch(*f.args)
-        held = self._held[f.args]
+        # x > 0 and x < 0 are one switch, as in sign(x).
+        is_mirrored = f.op != "floor" and f.args[::-1] in self._held
+        args = f.args[::-1] if is_mirrored else f.args
+        if args not in self._held:
+            self._held[args] = self._new_switch(*args)
+        held = self._held[args]
         self._kinks.pop(held, None)
-        if f.op != "floor" and self._on_state(f):
-            self.comparisons[held] = f.args[0] - f.args[1]
+        if f.op == "floor":
+            return held
+        if self._on_state(f):
+            self.comparisons[held] = args[0] - args[1]
         if f.op == "eq":
             self.equalities.append(held)
-        return held if f.op == "floor" else apply(f.op, held, 0)
+        return apply(f.op, 0, held) if is_mirrored else apply(f.op, held, 0)
 
     def _split(self, kink: Expr) -> Expr:
         a, b = sides = (kink.args[0], -kink.args[0] if kink.op == "abs" else kink.args[1])
@@ -104,6 +110,7 @@ class Switches:
         if b is None or self._on_state(gap) or self._on_time(speed):
             self.values[held] = floor(a) if b is None else _sign(a, b)
             self.located.append(held)
+            self.gap_of[held] = gap - floor(gap + 0.5) if b is None else gap
             self.awaits_time |= speed is not ZERO
             self.gaps |= dict.fromkeys([gap - held, gap - held - 1] if b is None else [gap], ONE)
             return held

@@ -35,6 +35,7 @@ class System:
         unbounded: Collection[str] = (),
         signed: Collection[str] = (),
     ) -> None:
+        self.network = network
         self._equations = equations = Equations(network)
         self.inputs = {name: symbol(f"@input.{name}") for name in inputs}
         # A period's change to a name arrives as a flag and a value.
@@ -100,7 +101,7 @@ class System:
         return self._bound(self._equations.after_change(assigned))
 
     def _bound_fluxes(self) -> list[Flux]:
-        network, amounts = self._equations.network, self._equations.amounts
+        network, amounts = self.network, self._equations.amounts
         fluxes: list[Flux] = [
             (self.formula(rate), {symbol(name): ONE}) for name, rate in network.rates.items()
         ]
@@ -113,7 +114,7 @@ class System:
         return fluxes
 
     def _signed(self, names: Collection[str]) -> set[Expr]:
-        written = self._equations.network.initial
+        written = self.network.initial
         names = {*names, *(name for name, value in written.items() if value.value < 0)}
         signed = {*map(symbol, names), *(self.inputs[n] for n in names if n in self.inputs)}
         values = [*self.initial.items()]

@@ -70,10 +70,14 @@ class Trajectories:
         rtol: float,
         atol: float | None = None,
         out: Floats | None = None,
+        only: str = "",
     ) -> tuple[Floats, NDArray[np.int8]]:
-        """Values as (rows, experiments, times, formulas), NaN in failed rows; and each status."""
+        """Values as (rows, experiments, times, formulas), NaN in failed rows; and each status.
+
+        `only` names one experiment to solve alone.
+        """
         order = np.argsort(times, kind="stable")
-        ids = [each.id for each in self._experiments]
+        ids = [each.id for each in self._experiments if only in ("", each.id)]
         legs = schedule.legs_of(self._experiments, dict.fromkeys(ids, times.max()))
         equilibrates = any(leg.end == np.inf for leg in legs)
         system, program, records, run = self._compiled[equilibrates].for_values(values)

@@ -52,4 +52,5 @@ def read_candidates(problem: ProblemFiles, table: Table) -> ProblemFiles:
     planned = read_petab(problem.index.path, faults, table)
     faults.raise_any()
     study = replace(planned.study, parameters=problem.study.parameters)
-    return replace(problem, study=study, measurement_table=planned.measurement_table)
+    frame, rows = planned.measurement_table, planned.measurement_rows
+    return replace(problem, study=study, measurement_table=frame, measurement_rows=rows)

@@ -44,6 +44,7 @@ def _declared(model: libsbml.Model) -> Iterator[tuple[str, Expr]]:
 def _is_amount(species: libsbml.Species, model: libsbml.Model) -> bool:
     compartment = model.getCompartment(species.getCompartment())
     is_point = compartment is not None and compartment.getSpatialDimensionsAsDouble() == 0
+    is_point &= model.getLevel() < 3  # from then on, dimensions bear only on units
     return species.getHasOnlySubstanceUnits() or is_point
 
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from toposieve.engine.diagnosis import failure_of_study
 from toposieve.engine.evaluator import compile_study
 from toposieve.engine.solver import Device, device_named
 from toposieve.errors import InputError
@@ -88,6 +89,10 @@ class CompiledProblem:
             result["parameterRow"] = np.repeat(np.arange(len(values)) + 1, len(rows))
         return result
 
+    def cause_of_failure(self, vector: Floats, rtol: float = 1e-6) -> str:
+        """The species, rate, switch or measurement that keeps a whole vector from being scored."""
+        return failure_of_study(self.study, vector, rtol, self.files.place_of_measurement)
+
     def _vectors(self, table: ParameterTable) -> Floats:
         nominal = {parameter.id: parameter.nominal for parameter in self.study.parameters}
         values = vectors(table, nominal)
@@ -110,5 +115,6 @@ class CompiledProblem:
             workers,
             device,
         )
-        report_failures(np.concatenate([each.status for each in chunks]))
+        status = np.concatenate([each.status for each in chunks])
+        report_failures(status, lambda row: self.cause_of_failure(values[row], rtol))
         return chunks

@@ -1,5 +1,6 @@
 """Time courses of a model file."""
 
+import logging
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from toposieve.engine.diagnosis import Autopsy, without_value
 from toposieve.engine.trajectories import Trajectories
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.models import open_model
@@ -43,7 +45,8 @@ def simulate(
     names = parameters.columns.tolist() if isinstance(parameters, pd.DataFrame) else ()
     columns = tuple(map(str, names))
     defaults = opened.inputs(columns)
-    compiled = opened.compiled(tuple(defaults), None if variables is None else tuple(variables))
+    job = tuple(defaults), None if variables is None else tuple(variables)
+    compiled = opened.compiled(*job)
     values = vectors(parameters, defaults)
     result = np.empty((len(values), 1, len(moments), compiled.width))
     status = in_chunks(
@@ -51,7 +54,15 @@ def simulate(
         len(values),
         workers,
     )
-    report_failures(np.concatenate(status))
+
+    def cause_in(row: int) -> str:
+        return opened.autopsy(*job)(values[row], moments, rtol)[1]
+
+    report_failures(np.concatenate(status), cause_in)
+    if not any(map(np.any, status)) and np.isnan(result[:1]).any():
+        network, inputs, formulas = opened.bound(*job)
+        if lacking := without_value(network, formulas, inputs):
+            logging.getLogger("toposieve").warning(f"{model}: {lacking}")
     return result[:, 0]
 
 
@@ -84,7 +95,8 @@ class _OpenModel:
         file = open_model(path)
         self._path, self._files, self._network = path, file.files, file.network()
         self._contents = self._read()
-        self.compiled = lru_cache(maxsize=8)(self._compile)
+        self.compiled = lru_cache(maxsize=8)(lambda *job: Trajectories(*self.bound(*job)))
+        self.autopsy = lru_cache(maxsize=1)(lambda *job: Autopsy(*self.bound(*job)))
         # Every plain parameter is an input, so that another table needs no new compilation.
         fixed = {*self._network.species, *(s.compartment for s in self._network.species.values())}
         self._plain = {
@@ -106,7 +118,10 @@ class _OpenModel:
     def _read(self) -> list[bytes]:
         return [file.read_bytes() for file in self._files]
 
-    def _compile(self, inputs: tuple[str, ...], variables: tuple[str, ...] | None) -> Trajectories:
+    def bound(
+        self, inputs: tuple[str, ...], variables: tuple[str, ...] | None
+    ) -> tuple[Network, list[str], list[Expr]]:
+        """The network, the names of its inputs, and the formulas of the `variables`."""
         network, faults, formulas = self._network, Faults(), []
         for name in [f"[{each}]" for each in network.species] if variables is None else variables:
             with faults.at(str(self._path)):
@@ -122,7 +137,7 @@ class _OpenModel:
                 initial[name.strip("[]")] = symbol(f"@column.{name}") / _size_factor(network, name)
         faults.raise_any()
         names = [name if name in self._plain else f"@column.{name}" for name in inputs]
-        return Trajectories(replace(network, initial=initial), names, formulas)
+        return replace(network, initial=initial), names, formulas
 
 
 @lru_cache(maxsize=16)

@@ -1,7 +1,7 @@
 """Parameter vectors from users' tables, and word of the solves that failed."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
@@ -41,14 +41,19 @@ def vectors(table: ParameterTable, defaults: Mapping[str, float]) -> Floats:
     return values
 
 
-def report_failures(status: NDArray[np.int8]) -> None:
+def report_failures(status: NDArray[np.int8], cause_in: Callable[[int], str]) -> None:
+    """`cause_in` looks into the failure of one row."""
+    log = logging.getLogger("toposieve")
+    if not log.isEnabledFor(logging.WARNING):
+        return
     for code in np.unique(status[status > Status.OVER_LIMIT]):
         rows = np.flatnonzero(status == code) + 1
         listed = ", ".join(map(str, rows[:5])) + (", ..." if len(rows) > 5 else "")
+        reason = Status(code).reason
+        if cause := cause_in(rows[0] - 1):
+            reason += f"; in row {rows[0]}, {cause}" if len(rows) > 1 else f": {cause}"
         message = "%d of %d simulations failed (parameter row %s): %s"
-        logging.getLogger("toposieve").warning(
-            message, len(rows), len(status), listed, Status(code).reason
-        )
+        log.warning(message, len(rows), len(status), listed, reason)
 
 
 def _parameter_columns(columns: list[str], ids: Collection[str], place: str) -> list[str]:

@@ -62,6 +62,10 @@ class ProblemFiles:
     selection: Selection | None = None
     # The files as they were when read, by absolute path.
     contents: dict[Path, bytes] = field(default_factory=dict, repr=False)
+    measurement_rows: tuple[tuple[str, int], ...] = field(default=(), repr=False)  # table and row
+
+    def place_of_measurement(self, index: int) -> str:
+        return "{}, row {}".format(*self.measurement_rows[index])
 
     @property
     def criterion(self) -> str | None:
@@ -96,7 +100,9 @@ def read_petab(path: Path, faults: Faults, candidates: Table | None = None) -> P
     if any(table.rows for table in tables["measurement"]) and not candidates:
         check_use(rows, scope, faults)
     files = (path, *model.files, *(table.path for each in tables.values() for table in each))
-    return ProblemFiles(study, None, files, _frame(tables["measurement"], measurements), index)
+    frame = _frame(tables["measurement"], measurements)
+    places = tuple((row.table.place, row.line) for row in cells.rows_of(tables["measurement"]))
+    return ProblemFiles(study, None, files, frame, index, measurement_rows=places)
 
 
 def read_tables(index: Index, faults: Faults) -> dict[str, list[Table]]:
