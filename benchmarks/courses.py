@@ -9,7 +9,7 @@ import pandas as pd
 from peers import sbml_with_inputs
 
 import toposieve
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.equations import Equations
 from toposieve.problem.expression import evaluate
 

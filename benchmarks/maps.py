@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from courses import EXAMPLES, problem_files
 from peers import RoadRunnerScorer
+from toposieve.fitting.multistart import Multistart
 
 import toposieve
 from toposieve.engine.solver import Processor
@@ -22,7 +23,6 @@ from toposieve.filtering.mapping.repair import Effort, Start, Workshop
 from toposieve.filtering.sieve import Sieve
 from toposieve.filtering.topofilter.options import TopoFilterOptions
 from toposieve.filtering.topofilter.search import TopoFilter
-from toposieve.fitting.multistart import Multistart
 from toposieve.optimize.local_fit import fit, random_starts
 from toposieve.runs.execution import Execution
 from toposieve.scoring.running import on_device

@@ -16,7 +16,7 @@ from courses import Job, problem_files
 from peers import RoadRunnerCourses
 
 import toposieve
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 
 PROBLEMS = ["Boehm", "Brannmark", "Crauste", "Elowitz", "Zheng"]
 HEADS = [

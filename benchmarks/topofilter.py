@@ -5,11 +5,11 @@ import time
 from pathlib import Path
 
 import numpy as np
+from toposieve.fitting.multistart import Multistart
 
 import toposieve
 from toposieve.filtering.topofilter.options import TopoFilterOptions
 from toposieve.filtering.topofilter.search import TopoFilter
-from toposieve.fitting.multistart import Multistart
 from toposieve.fitting.projection import Projection
 from toposieve.fitting.viability import likelihood_rule
 from toposieve.structure.equivalence import Equivalence

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Scores, Status
 
 HALF_WIDTH = 10.0
@@ -20,7 +20,7 @@ class Shape:
     point: np.ndarray  # a viable one
     log_volume: float  # of the viable share of the box
     quantiles: Callable | None = None  # of uniform samples: columns that are uniform on [0, 1]
-    has_slopes = False
+    has_residuals = False
 
     def __call__(self, values, *, limit=np.inf, rtol=0.0, details=False):
         cost = self.cost(values)

@@ -7,6 +7,8 @@ import numpy as np
 from petab_files import write_problem
 
 import toposieve
+from toposieve.problem.box import Box
+from toposieve.problem.evaluator import Accuracy
 
 EXAMPLES = Path(toposieve.__file__).parent / "examples"
 PARAMETERS = "parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate"
@@ -40,6 +42,19 @@ def problem_of(folder, model, parameters, observables, points, hypotheses=None, 
         **tables,
     )
     return toposieve.load(path)
+
+
+def gradients(problem, values, free=True, rtol=1e-5, priors=False):
+    """Of the cost, by the log of logarithmic parameters and the value of the others."""
+    box = Box.of(problem.study.parameters)
+    free = np.broadcast_to(free, values.shape) & box.estimated
+    models = problem.evaluator.local_models(
+        box, values, free, Accuracy(rtol / 3), priors=priors, hierarchical=False
+    )
+    rows, found = np.flatnonzero(np.isfinite(models.cost)), np.zeros(values.shape)
+    models.differentiate(rows)
+    found[rows] = models.quadratic(rows)[0] / np.where(box.estimated, box.widths, 1)
+    return found
 
 
 def nominal(problem):

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from toposieve.exporting.export import export as export
     from toposieve.filtering.result import Filtering as Filtering
     from toposieve.filtering.volume import volume as volume
+    from toposieve.fitting.fit import fit as fit
+    from toposieve.fitting.result import Fit as Fit
     from toposieve.ranking.evidence import evidence as evidence
     from toposieve.ranking.rank import rank as rank
     from toposieve.ranking.result import Ranking as Ranking
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         "Filtering": "filtering.result",
+        "Fit": "fitting.result",
         "InputError": "errors",
         "Problem": "api",
         "Ranking": "ranking.result",
@@ -40,6 +43,7 @@ else:
         "evidence": "ranking.evidence",
         "example": "drafting.examples",
         "export": "exporting.export",
+        "fit": "fitting.fit",
         "init": "drafting.init",
         "invariants": "screening.invariants",
         "load": "api",

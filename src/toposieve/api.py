@@ -10,6 +10,7 @@ from toposieve.scoring.problem import CompiledProblem
 if TYPE_CHECKING:
     from toposieve import whole_job
     from toposieve.filtering.filter import filter_problem
+    from toposieve.fitting import fit as fitting
     from toposieve.ranking import rank as ranking
 
 
@@ -27,10 +28,12 @@ class Problem(CompiledProblem):
     """A root model, its data and its hypotheses. `toposieve.load` reads one."""
 
     if TYPE_CHECKING:
+        fit = fitting.fit
         filter = filter_problem
         rank = ranking.rank
         run = whole_job.run
     else:
+        fit = _Job("fitting.fit", "fit")
         filter = _Job("filtering.filter", "filter_problem")
         rank = _Job("ranking.rank", "rank")
         run = _Job("whole_job", "run")

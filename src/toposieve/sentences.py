@@ -6,3 +6,12 @@ from collections.abc import Sequence
 def joined(words: Sequence[str], conjunction: str = "and") -> str:
     *first, last = words
     return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def listed(names: Sequence[str], separator: str = ", ", most: int = 12) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return separator.join(names[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

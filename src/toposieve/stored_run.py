@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from toposieve.filtering.result import Filtering, ViableVolumes
+from toposieve.fitting.result import Fit
 from toposieve.ranking.result import Ranking
 from toposieve.runs.results import stored
 from toposieve.runs.store import Store
@@ -20,6 +21,7 @@ class StoredRun:
 
     folder: Path
     screening: Screening | None
+    fit: Fit | None
     filtering: Filtering | None
     ranking: Ranking | None
     volumes: pd.DataFrame | None
@@ -46,6 +48,7 @@ def open_run(run: Path | str) -> StoredRun:
         return StoredRun(
             Path(run),
             screening=stored(store, Screening),
+            fit=stored(store, Fit),
             filtering=stored(store, Filtering),
             ranking=_ranking(store),
             volumes=measured.volumes if measured else None,

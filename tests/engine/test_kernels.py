@@ -13,7 +13,7 @@ from toposieve.engine.instructions import Lanes
 from toposieve.engine.solver import Processor
 from toposieve.engine.trajectories import Trajectories
 from toposieve.formats.models import read_model
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.calculus import gradients
 from toposieve.problem.expression import FUNCTIONS, apply, evaluate, symbol
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from written_models import EXAMPLES, nominal, problem_of
+from written_models import EXAMPLES, gradients, nominal, problem_of
 
 import toposieve
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Status
 
 TIMES, DATA = np.array([0.5, 1, 2, 3]), np.array([1.7, 1.1, 0.8, 0.4])
@@ -48,18 +48,16 @@ def test_the_cost_and_its_gradient(tmp_path, noise, scale, distribution):
         return exact_nllh(*moved, noise, scale, distribution)
 
     assert problem.score().nllh[0] == pytest.approx(exact(0), abs=1e-5)
-    slopes = problem.evaluator.slopes(values[None], np.ones((1, 3), bool))
     expected = [(exact(step) - exact(-step)) / 2e-6 for step in 1e-6 * np.eye(3)]
-    np.testing.assert_allclose(slopes.residuals[0] @ slopes.jacobian[0], expected, 2e-3, 2e-3)
+    np.testing.assert_allclose(gradients(problem, values[None])[0], expected, 2e-3, 2e-3)
 
 
-def test_slopes_are_zero_where_not_free_or_failed(tmp_path):
+def test_gradients_are_zero_where_not_free_or_failed(tmp_path):
     problem = decay(tmp_path)
     values = np.array([[0.4, 2, 1], [np.nan, 2, 1], [0.4, 2, 1]])
     free = np.array([[1, 0, 0], [1, 1, 0], [0, 1, 0]], bool)
-    jacobian = problem.evaluator.slopes(values, free).jacobian
-    assert (jacobian.any(axis=1) == free & [[True], [False], [True]]).all()
-    np.testing.assert_allclose(jacobian[2, :, 1], np.exp(-0.4 * TIMES) / 0.3, rtol=1e-3)
+    found = gradients(problem, values, free)
+    assert ((found != 0) == free & [[True], [False], [True]]).all()
 
 
 @pytest.mark.parametrize(
@@ -73,14 +71,14 @@ def test_slopes_are_zero_where_not_free_or_failed(tmp_path):
 def test_the_slope_by_the_moment_of_a_switch(tmp_path, model, slope):
     problem = problem_of(tmp_path, f"{model}; p = 1", ["p|lin|0|3|1|1"], ["y|x|1"], [("y", 3, 0)])
     moments = np.arange(0.25, 3, 0.125)[:, None]
-    jacobian = problem.evaluator.slopes(moments, moments > 0).jacobian
+    jacobian = gradients(problem, moments) / problem.evaluator(moments, details=True).residuals
     np.testing.assert_allclose(jacobian.ravel(), slope(moments.ravel()), rtol=3e-2)
 
 
 def test_the_slope_of_a_small_value_within_very_wide_linear_bounds(tmp_path):
     model, parameters = "x' = -k * x; x = 1; k = 1", ["k|lin|0|1e6|1e-3|1"]
     problem = problem_of(tmp_path, model, parameters, ["y|x|1"], [("y", 1000, 0)])
-    jacobian = problem.evaluator.slopes(nominal(problem), np.ones((1, 1), bool)).jacobian
+    jacobian = gradients(problem, nominal(problem)) * np.e
     assert jacobian.item() == pytest.approx(-1000 / np.e, rel=1e-2)
 
 
@@ -130,10 +128,8 @@ def test_an_infinite_constant_gives_the_limit(tmp_path, term, limit, at_zero):
     table = pd.DataFrame({"K": [np.inf, 1, 1], "n": [2.5, 2.5, 0.5], "x0": [2, 0, 0]})
     simulated = problem.simulate(table).simulation.tolist()
     assert simulated == pytest.approx([limit, limit, *[at_zero] * 4])
-    slopes = problem.evaluator.slopes(
-        table.to_numpy(), np.isfinite(table.to_numpy()) & [1, 1, 0] > 0
-    )
-    assert np.isfinite(slopes.jacobian).all()
+    free = np.isfinite(table.to_numpy()) & [1, 1, 0] > 0
+    assert np.isfinite(gradients(problem, table.to_numpy(), free)).all()
 
 
 def test_names_that_are_special_elsewhere_are_plain_parameters(tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from written_models import course, model_file, nominal, problem_of
+from written_models import course, gradients, model_file, nominal, problem_of
 
 import toposieve
 from toposieve.engine.system import System
@@ -75,8 +75,9 @@ def test_slopes_hold_where_an_experiment_is_solved_again(tmp_path):
     model = "x' = piecewise(-a, time < 10, b) * x; x = 1; a = 4; b = 4.1"
     parameters = ["a|lin|1|9|4|1", "b|lin|1|9|4.1|1"]
     problem = problem_of(tmp_path, model, parameters, ["o|x|1|lin|normal"], [("o", 20, 0)])
-    slopes = problem.evaluator.slopes(nominal(problem), np.ones((1, 2), bool), rtol=1e-4)
-    np.testing.assert_allclose(slopes.jacobian[0, 0], [-10 * exp(1), 10 * exp(1)], rtol=0.01)
+    np.testing.assert_allclose(
+        gradients(problem, nominal(problem))[0] / exp(1), [-10 * exp(1), 10 * exp(1)], rtol=0.01
+    )
 
 
 @pytest.mark.parametrize("rate", ["V * A / (A + B)", "A / (A + B) * V / 2", "V * (ln(B) + 1)"])

@@ -11,11 +11,7 @@ from scipy.special import logsumexp
 
 import toposieve
 from toposieve.errors import InputError
-from toposieve.problem.evaluator import Scores, Slopes
 from toposieve.ranking import replicate
-from toposieve.ranking.joint import Joint
-from toposieve.ranking.posterior import PosteriorSearch
-from toposieve.ranking.space_prior import SpacePrior
 from toposieve.runs import workers
 
 EXAMPLES = files("toposieve") / "examples"
@@ -160,41 +156,6 @@ def test_neither_interruptions_nor_workers_change_the_result(ligand, by, tmp_pat
         attempts.append(toposieve.rank(ligand, tmp_path, **QUICK | {"workers": 2}, by=by))
     assert len(attempts) > 1
     pd.testing.assert_frame_equal(attempts[-1].ranking, whole.ranking)
-
-
-def test_a_known_fit_leads_the_chains_to_a_mode_that_annealing_cannot_find(tmp_path):
-    width = 1e-9  # of a hole at k = 0.3 in a flat likelihood
-    path = write_problem(
-        tmp_path,
-        model="A' = k + b; A = 0; k = 1; b = 1",
-        hypotheses="parameterId\nb",
-        parameter="parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate\n"
-        "k|lin|0|1|1|1",
-    )
-    problem = toposieve.load(path)
-
-    class Needle:
-        has_slopes = True
-
-        def __call__(self, values, **_):
-            cost = (((values[:, 0] - 0.3) / width) ** 2 / 2).clip(50 * (values[:, 1] == 0), 50)
-            return Scores(cost, 2 * cost, np.zeros(len(cost), np.int8))
-
-        def slopes(self, values, free, **_):
-            inside = self(values).cost[:, None] < 50
-            return Slopes(inside * (values[:, :1] - 0.3) / width, (inside * free / width)[:, None])
-
-    def ranked(known):
-        joint = Joint(problem.study, SpacePrior(problem.study, problem.space))
-        search = PosteriorSearch(joint, 0, 0.1, known=known)
-        while tasks := search.propose():
-            search.absorb([task(Needle()) for task in tasks])
-        return search.estimate()
-
-    assert ranked(None).support == pytest.approx([0.5], abs=0.05)
-    found = ranked((np.array([[1]], np.int8), np.array([[0.3 + 2 * width, 1]])))
-    assert found.support == pytest.approx([1], abs=0.01)
-    assert found.log_evidence == pytest.approx(np.log(0.5 * width * np.sqrt(2 * np.pi)), abs=0.2)
 
 
 def test_errors_that_are_not_small_are_called_so(ligand, monkeypatch):

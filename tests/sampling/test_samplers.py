@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import kstest
 from shapes import bananas, ellipsoid, shells
 
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.sampling.counting import Counting
 from toposieve.sampling.samplers import SAMPLERS
 from toposieve.sampling.volume import volume

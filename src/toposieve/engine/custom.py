@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from toposieve.engine.solver import Device, Processor
 from toposieve.engine.trajectories import Trajectories
 from toposieve.errors import InputError, did_you_mean
-from toposieve.problem.evaluator import SEARCH_RTOL, Floats, Mask, Scores, Slopes, Status
+from toposieve.problem.evaluator import SEARCH_RTOL, Floats, Scores, Status
 from toposieve.problem.expression import symbol
 from toposieve.problem.study import Study
 
@@ -64,7 +64,7 @@ def compile_custom(study: Study, device: Device | None = None, *, score: CustomS
 
 
 class Custom:
-    has_slopes = False
+    has_residuals = False
 
     def __init__(self, study: Study, device: Device, score: CustomScore) -> None:
         network = study.network
@@ -103,7 +103,10 @@ class Custom:
         cost = np.where(solved, np.maximum(cost, -np.sqrt(np.finfo(float).max)), np.inf)
         return Scores(cost, np.where(solved, np.nan, np.inf), status)
 
-    def slopes(self, values: Floats, free: Mask, *, rtol: float = SEARCH_RTOL) -> Slopes:
+    def reach(self) -> NoReturn:
+        raise TypeError("a custom score has no measurements")
+
+    def local_models(self, *arguments: Any, **options: Any) -> NoReturn:
         raise TypeError("a custom score has no residuals to differentiate")
 
     def _apply(self, values: Floats, courses: Floats) -> Floats:

@@ -9,6 +9,9 @@ import numpy as np
 
 from toposieve.engine import schedule, tables
 from toposieve.engine.kernels import Program, build_program
+from toposieve.engine.observation_model import ObservationModel
+from toposieve.engine.observation_terms import LOG_FACTORS
+from toposieve.engine.signals import CompiledSignals, signal_plan, signal_readouts
 from toposieve.engine.slots import Kernel
 from toposieve.engine.small_quantities import smallest_peak
 from toposieve.engine.solver import Device
@@ -21,7 +24,6 @@ from toposieve.structure.noise import normalising_term
 
 _PATIENCE = 1e6  # for a steady state, in lengths of the longest period
 _REFILL = 0.01  # a search meets vectors that would use the whole step limit for every output
-_LOG_FACTORS = {"lin": 0.0, "log": 1.0, "log10": 1 / math.log(10)}
 
 
 def study_legs(study: Study) -> list[schedule.Leg]:
@@ -58,6 +60,9 @@ class CompiledLikelihood:
 
         groups = self._simultaneous(legs)
         kernels = {self._readout(group): 0 for own in groups for group in own}
+        model = ObservationModel(study, misfit_only) if for_search else None
+        reads = [signal_readouts(model, system, own) for own in groups] if model else []
+        kernels |= {tuple(each): 0 for own in reads for each in own}
         changes = schedule.change_formulas(system, legs)
         self.program = program = build_program(
             system,
@@ -85,6 +90,13 @@ class CompiledLikelihood:
             longest = max((leg.end - leg.begin for leg in legs if leg.end < math.inf), default=0)
             self.plan = self.plan._replace(patience=float(_PATIENCE * longest), refill=_REFILL)
         self.run = device.load(program)
+        self.signals = (
+            None
+            if model is None
+            else CompiledSignals(
+                model, self.run, signal_plan(self.plan, reads, kernels, program), legs, self._data
+            )
+        )
 
     def _simultaneous(self, legs: Sequence[schedule.Leg]) -> list[list[list[int]]]:
         """For each leg, its measurements grouped by time."""
@@ -123,7 +135,7 @@ class CompiledLikelihood:
 
     def _record(self, index: int, program: Program) -> tuple:
         data, sigma = self._data[index], self._sigmas[index]
-        factor = _LOG_FACTORS[data.scale]
+        factor = LOG_FACTORS[data.scale]
         return (
             index,
             program.sources[self._signals[index]],

@@ -43,10 +43,13 @@ class Processor:
         return run
 
     def workspace(self, program: Program) -> NDArray:
-        size = program.slots * self.lanes.width
-        memory = np.zeros(size + _CACHE_LINE)
-        first = -memory.ctypes.data % (8 * _CACHE_LINE) // 8
-        return memory[first : first + size].reshape(-1, self.lanes.width)
+        return aligned_workspace(program.slots, self.lanes.width)
+
+
+def aligned_workspace(slots: int, lanes: int) -> Floats:
+    memory = np.zeros(slots * lanes + _CACHE_LINE)
+    first = -memory.ctypes.data % (8 * _CACHE_LINE) // 8
+    return memory[first : first + slots * lanes].reshape(slots, lanes)
 
 
 def device_named(name: str) -> Device:

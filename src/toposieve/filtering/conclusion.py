@@ -11,7 +11,7 @@ from toposieve.filtering.result import Filtering, Witnesses
 from toposieve.filtering.sieve import Sieve
 from toposieve.filtering.verdicts import NOT_TRIED, Verdicts, conclusions_of, counts_of, verdicts_of
 from toposieve.fitting.findings import Findings
-from toposieve.problem.evaluator import Floats
+from toposieve.problem.evaluator import WITNESS_RTOL, Floats
 from toposieve.scoring.problem import CompiledProblem
 
 
@@ -65,4 +65,7 @@ def _scores(problem: CompiledProblem, sieve: Sieve, verdicts: Verdicts) -> dict[
     if sieve.rule.misfit_only:  # the search left out the terms in log σ
         known = np.isfinite(nllh)
         nllh[known] = problem.evaluator(found.values[known], rtol=1e-7).cost
-    return {"nllh": nllh, "chi2": found.chi2}
+    chi2, unknown = found.chi2.copy(), verdicts.viable & np.isnan(found.chi2)
+    if unknown.any():
+        chi2[unknown] = problem.evaluator(found.values[unknown], rtol=WITNESS_RTOL).chi2
+    return {"nllh": nllh, "chi2": chi2}

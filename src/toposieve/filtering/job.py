@@ -1,6 +1,7 @@
 """The searches of one filter, in turn."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from toposieve.filtering.topofilter.options import TopoFilterOptions
 from toposieve.filtering.topofilter.sample_files import SampleFiles
 from toposieve.filtering.topofilter.search import TopoFilter
 from toposieve.fitting.findings import Findings, by_class
-from toposieve.fitting.multistart import Multistart
+from toposieve.fitting.global_fits import GlobalFits, demands_of, nominal_guess, roots_of
 from toposieve.runs.encoding import digest
 from toposieve.runs.run import Run
 from toposieve.runs.search import Search
@@ -83,10 +84,21 @@ class FilterJob:
 
     def _root_fits(self) -> Findings:
         sieve = self._sieve
-        nominal = np.array([each.nominal for each in sieve.study.parameters])
-        opening = Multistart(sieve.projection, sieve.roots, nominal, sieve.rule, self._seed)
-        self._drive("opening", opening)
-        return opening.state.fits
+        rule, roots, demands = sieve.rule, roots_of(sieve.space), demands_of(sieve.study, 1)
+        if rule.base is not None:
+            demands = replace(demands, target=rule.limit(np.inf))
+        guesses = [nominal_guess(sieve.study, sieve.projection)] * len(roots)
+        search = GlobalFits(
+            "Fitting the root model",
+            sieve.study,
+            sieve.projection,
+            roots,
+            guesses,
+            demands,
+            self._seed,
+        )
+        self._drive("root", search)
+        return search.findings()
 
     def _drive(self, name: str, search: Search) -> None:
         if self.is_finished and not self._run.drive(name, search, self._key):

@@ -12,7 +12,7 @@ from toposieve.fitting.projection import Projection
 from toposieve.fitting.viability import Threshold, likelihood_rule, score_rule
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.expression import ONE, add, symbol
-from toposieve.problem.space import ON, Choices
+from toposieve.problem.space import Choices
 from toposieve.problem.study import Measurement, Study
 from toposieve.scoring.custom_scores import Score, Times, custom_score
 from toposieve.scoring.problem import CompiledProblem
@@ -59,14 +59,6 @@ class Sieve:
         """None if there are too many to decide."""
         classes = self.equivalence.classes(_MOST_SUBMODELS)
         return classes if classes and len(classes[0]) <= MOST_CLASSES else None
-
-    @property
-    def roots(self) -> Choices:
-        """The fullest submodel of each part of the space."""
-        fullest = [
-            [ON if ON in each else max(each) for each in s.allowed] for s in self.space.subspaces
-        ]
-        return self.space.coupled(np.array(fullest or [self.space.root.tolist()], np.int8))
 
     @property
     def batch(self) -> int:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from toposieve.fitting.projection import Projection
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
 from toposieve.problem.space import Choices
 from toposieve.runs.search import Progress, Task, random_stream

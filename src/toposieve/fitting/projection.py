@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import ON, Choices, ModelSpace
 from toposieve.problem.study import Study

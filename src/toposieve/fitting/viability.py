@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Sized
 from dataclasses import dataclass
 
 from scipy.special import chdtri
@@ -10,6 +9,7 @@ from scipy.special import chdtri
 from toposieve.errors import InputError
 from toposieve.problem.space import ModelSpace
 from toposieve.problem.study import Study
+from toposieve.sentences import counted
 from toposieve.structure.noise import noise_of, normalising_term
 
 Threshold = float | str | None
@@ -63,15 +63,14 @@ def likelihood_rule(
         if kind == "chi2":
             raise InputError("χ² cannot be limited when noise is estimated, as σ can grow")
         bound, name = _bound(max(len(switchable), 1), kind, quantile)
-        grounds = (
-            f"the best found plus half {name} for {_counted(switchable, 'switchable parameter')}"
-        )
+        parameters = counted(len(switchable), "switchable parameter")
+        grounds = f"the best found plus half {name} for {parameters}"
         return Rule(None, bound / 2, "nllh", f"{grounds} (noise is estimated)")
 
     # Twice an absolute Laplace residual is distributed as χ² with two degrees of freedom.
     laplace = sum(each.distribution == "laplace" for each in study.measurements)
     bound, name = _bound(len(study.measurements) + laplace, kind, quantile)
-    grounds = f"{name} for {_counted(study.measurements, 'data point')}"
+    grounds = f"{name} for {counted(len(study.measurements), 'data point')}"
     if kind == "chi2":
         bound, grounds = number, "as given"
     quantity = "the deviance" if laplace else "χ²"
@@ -81,10 +80,6 @@ def likelihood_rule(
         raise InputError("every noise level must be positive")
     perfect = sum(map(normalising_term, study.measurements)) + sum(map(math.log, noise.sigmas))
     return Rule(perfect, bound / 2, quantity, grounds)
-
-
-def _counted(things: Sized, noun: str) -> str:
-    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
 
 
 def _bound(freedom: int, kind: str, quantile: float) -> tuple[float, str]:

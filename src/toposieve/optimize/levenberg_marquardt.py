@@ -1,165 +1,125 @@
-"""One iteration of each local optimiser."""
+"""Levenberg-Marquardt within the unit cube (Moré 1978), for many starts in step.
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+A Jacobian costs many solves and a trial step only one. So each Jacobian serves for several
+trials, and every trial corrects it, which lets the steps follow a curved valley.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from toposieve.optimize.box import Box
-from toposieve.optimize.damped_step import damped_steps
-from toposieve.problem.evaluator import Evaluator, Floats, Mask, Scores
+from toposieve.compiling import compiled
+from toposieve.optimize.bounded_step import BoundedProblem, bounded_step
+from toposieve.optimize.stopping import LocalFits, Stopping
+from toposieve.problem.box import Box
+from toposieve.problem.evaluator import Floats, LocalModels, Mask, Rows
 
-Rows = NDArray[np.intp]
-
-_TRIALS = 6
-_ROUGHER_SLOPES, _ROUGHEST_RTOL = 30, 1e-2  # a direction needs less accuracy than a cost
-_FIRST_DAMPING = 3  # times the sum of squares, which keeps a first step to a fraction of the box
-
-
-class Descent(ABC):
-    """The best point so far of each row."""
-
-    def __init__(
-        self, evaluator: Evaluator, box: Box, starts: Floats, free: Mask, rtol: float
-    ) -> None:
-        self._evaluator, self._box, self._free, self._rtol = evaluator, box, free, rtol
-        self.values = np.where(free, np.clip(starts, box.lower, box.upper), starts)
-        self._unit = box.to_unit(self.values)
-        scores = evaluator(self.values, rtol=rtol)
-        self.cost = scores.cost.copy()
-        self.evaluations = np.ones(len(starts), np.int64)
-        self.failed_solves = scores.failed.astype(np.int64)
-
-    @abstractmethod
-    def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None: ...
-
-    def is_unsettled(self, rows: Rows) -> Mask:
-        """Whether a lack of gain may be bad luck rather than an optimum."""
-        return np.zeros(len(rows), bool)
-
-    def _try(self, rows: Rows, unit: Floats, details: bool = False) -> tuple[Scores, Mask]:
-        """Score a new point for each entry of `rows`, and move each row to its best."""
-        values = np.where(self._free[rows], self._box.from_unit(unit), self.values[rows])
-        limit = np.inf if details else self.cost[rows]
-        scores = self._evaluator(values, limit=limit, rtol=self._rtol, details=details)
-        np.add.at(self.evaluations, rows, 1)
-        np.add.at(self.failed_solves, rows, scores.failed)
-        better = scores.cost < self.cost[rows]
-        np.minimum.at(self.cost, rows, scores.cost)
-        best = better & (scores.cost == self.cost[rows])
-        self.values[rows[best]], self._unit[rows[best]] = values[best], unit[best]
-        return scores, better
+_FIRST_STEP = 0.2  # its greatest length, in widths of the box
+_TRIALS_PER_SOLVE, _TRIALS = 0.4, (2, 8)  # for each Jacobian, by its price and within these limits
+_MISSES = 2  # in a row, that show a corrected Jacobian to be spent
+_MOST_MISSES = 8  # with a fresh one
+_TOLERABLE = 10  # times the promised gain; a wilder loss teaches nothing
+_INNER_DAMPING = 0.1  # observational parameters are refitted after each step, so need little
 
 
-class LevenbergMarquardt(Descent):
-    """A Jacobian costs a solve for each free parameter, so each one serves for several trials.
-
-    For a plain sum of squares every trial, good or bad, corrects the Jacobian (Broyden's update),
-    which lets steps follow a curved valley.
-    """
-
-    def __init__(
-        self, evaluator: Evaluator, box: Box, starts: Floats, free: Mask, rtol: float
-    ) -> None:
-        super().__init__(evaluator, box, starts, free, rtol)
-        self._damping = np.full(len(starts), np.nan)
-        # Each row's free parameters come first, so that the linear algebra can leave the rest out.
-        most_free = free.sum(axis=1).max(initial=0)
-        self._columns = np.argsort(~free, axis=1, kind="stable")[:, :most_free]
-
-    def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
-        slopes, residuals, is_plain = self._linearise(rows)
-        for _ in range(_TRIALS):
-            goes_on = self._trial(rows, slopes, residuals, is_plain)
-            goes_on &= np.isin(rows, unfinished(rows), assume_unique=True)
-            if not goes_on.any():
-                return
-            if not goes_on.all():
-                rows, slopes, residuals = rows[goes_on], slopes[goes_on], residuals[goes_on]
-
-    def _linearise(self, rows: Rows) -> tuple[Floats, Floats, bool]:
-        """Slopes by unit coordinates, as (rows, columns, terms), and the residuals."""
-        values, free, columns = self.values[rows], self._free[rows], self._columns[rows]
-        rough = min(self._rtol * _ROUGHER_SLOPES, _ROUGHEST_RTOL)
-        model = self._evaluator.slopes(values, free, rtol=rough)
-        self.evaluations[rows] += 1 + free.sum(axis=1)
-        slopes = model.jacobian.transpose(0, 2, 1)[np.arange(len(rows))[:, None], columns]
-        slopes *= self._box.widths[columns][:, :, None]
-        residuals = model.residuals
-        if model.is_plain:  # trials are compared with these, so they need the same tolerance
-            residuals = np.asarray(self._evaluator(values, rtol=self._rtol, details=True).residuals)
-        untried = np.isnan(self._damping[rows])
-        self._damping[rows[untried]] = _FIRST_DAMPING * _squared(residuals[untried]) + 1e-6
-        return slopes, residuals, model.is_plain
-
-    def _trial(self, rows: Rows, slopes: Floats, residuals: Floats, is_plain: bool) -> Mask:
-        """Try one step, and learn from it in place. Returns where another is worth trying."""
-        unit, own = self._unit[rows], (np.arange(len(rows))[:, None], self._columns[rows])
-        steps = damped_steps(slopes, residuals, unit[own], self._damping[rows])
-        unit[own] = np.clip(unit[own] + steps, 0, 1)
-        expected = residuals + (steps[:, None] @ slopes)[:, 0]
-        promised, before = (_squared(residuals) - _squared(expected)) / 2, self.cost[rows]
-        scores, better = self._try(rows, unit, details=is_plain)
-        gain = before - scores.cost
-        # After a mild miss the corrected Jacobian may do better; a wild one teaches nothing.
-        learns = is_plain & (gain > -10 * promised)
-        change = np.where(better, np.where(gain > promised / 2, 1 / 3, 1), np.where(learns, 2, 4))
-        self._damping[rows] = np.clip(self._damping[rows] * change, 1e-9, 1e30)
-        if scores.residuals is not None:
-            surprise = np.where(learns[:, None], scores.residuals - expected, 0)
-            slopes += (steps / (_squared(steps)[:, None] + 1e-300))[:, :, None] * surprise[:, None]
-            residuals[better] = scores.residuals[better]
-        return (promised > 1e-7) & (is_plain | ~better)
+def levenberg_marquardt(
+    models: LocalModels, box: Box, free: Mask, stopping: Stopping, damping: Floats
+) -> LocalFits:
+    count, problem = len(free), BoundedProblem.sized(free.shape[1])
+    # By row: the trials left to its Jacobian, those made with it, and the latest misses.
+    ledger = np.zeros((3, count), np.int64)
+    trials = np.clip((models.price * _TRIALS_PER_SOLVE).astype(int), *_TRIALS)
+    weights = np.where(models.observational, _INNER_DAMPING, 1.0)
+    rows = np.flatnonzero(np.isfinite(models.cost) & free.any(axis=1))
+    while len(rows := rows[~stopping.has_arrived(rows, models.cost)]):
+        if len(spent := rows[ledger[0, rows] == 0]):
+            if len(renewed := spent[stopping.allows_iteration(spent, models.cost)]):
+                models.differentiate(renewed)
+                ledger[0, renewed], ledger[1:, renewed] = trials[renewed], 0
+            if not len(rows := rows[ledger[0, rows] > 0]):
+                break
+        values, promised = models.values[rows], np.empty(len(rows))
+        steps = np.zeros(values.shape)
+        region = box.lower, box.upper, box.widths, box.logarithmic, weights
+        _propose(*models.quadratic(rows), rows, damping, region, problem, values, steps, promised)
+        gain = models.offer(rows, values, steps, _TOLERABLE * promised)
+        _judge(rows, gain, promised, stopping.tolerance, damping, ledger)
+    effort = models.evaluations, models.failed_solves
+    return LocalFits(models.values, models.cost, stopping.pace, damping, *effort)
 
 
-def _squared(vectors: Floats) -> Floats:
-    return np.einsum("ij,ij->i", vectors, vectors)
-
-
-class EvolutionStrategy(Descent):
-    """For scores without derivatives: random trials whose size and shape follow what succeeded.
-
-    This is the (1+1)-CMA-ES of Igel, Suttorp and Hansen (2006).
-    """
-
-    _TRIALS_PER_PARAMETER = 4
-    _SUCCESS_RATE = 0.2
-    _SETTLED_STEP = 1e-3  # of the box's width
-    _FULL_BATCH, _LARGEST_BROOD = 64, 8
-
-    def __init__(
-        self, evaluator: Evaluator, box: Box, starts: Floats, free: Mask, rtol: float
-    ) -> None:
-        super().__init__(evaluator, box, starts, free, rtol)
-        self._shape = 0.1 * free[:, :, None] * np.eye(free.shape[1])
-        self._rng = np.random.default_rng(np.frombuffer(self.values.tobytes()[:256], np.uint32))
-
-    def iterate(self, rows: Rows, unfinished: Callable[[Rows], Rows]) -> None:
-        left = self._TRIALS_PER_PARAMETER * (2 + self._free[rows].sum(axis=1).max())
-        while left > 0 and len(rows):
-            # The last few rows try several steps at once to fill the batch; n are worth n^0.4.
-            brood = int(np.clip(self._FULL_BATCH // len(rows), 1, self._LARGEST_BROOD))
-            self._breed(rows, brood)
-            rows, left = unfinished(rows), left - brood**0.4
-
-    def is_unsettled(self, rows: Rows) -> Mask:
-        return abs(self._shape[rows]).max(axis=(1, 2)) > self._SETTLED_STEP
-
-    def _breed(self, rows: Rows, brood: int) -> None:
-        free, shape = self._free[rows], self._shape[rows]
-        z = self._rng.standard_normal((len(rows), brood, free.shape[1])) * free[:, None]
-        steps = z @ shape.transpose(0, 2, 1)
-        trials = np.clip(self._unit[rows, None] + steps, 0, 1).reshape(-1, free.shape[1])
-        scores, better = self._try(rows.repeat(brood), trials)
-        best = np.arange(len(rows)), scores.cost.reshape(-1, brood).argmin(axis=1)
-        z, step = z[best][:, None, :], steps[best][:, :, None]
-        wins, size = (
-            better.reshape(-1, brood).sum(axis=1)[:, None, None],
-            free.sum(axis=1)[:, None, None],
+@compiled(bounded_step)
+def _propose(
+    gradients: Floats,
+    hessians: Floats,
+    rows: Rows,
+    damping: Floats,
+    region: tuple[Floats, Floats, Floats, Mask, Floats],
+    problem: BoundedProblem,
+    values: Floats,
+    steps: Floats,
+    promised: Floats,
+) -> None:
+    """Moves `values` by a damped step each, and fills in the steps and what they should gain."""
+    lower, upper, widths, logarithmic, weights = region
+    for place, row in enumerate(rows):
+        gradient, hessian, point, size, steepness = (
+            gradients[place],
+            hessians[place],
+            values[place],
+            0,
+            0.0,
         )
-        rate, length = 2 / (size**2 + 6), (z**2).sum(axis=2, keepdims=True)
-        stretch = (np.sqrt(1 + rate * length / (1 - rate)) - 1) / length
-        learnt = np.sqrt(1 - rate) * (shape + stretch * step * z)
-        growth = np.exp((wins - brood * self._SUCCESS_RATE) / np.sqrt(brood * (1 + size)))
-        self._shape[rows] = np.where(wins > 0, learnt, shape) * growth
+        for i in range(len(point)):
+            if hessian[i, i] > 0:
+                offset = np.log(point[i] / lower[i]) if logarithmic[i] else point[i] - lower[i]
+                problem.low[i] = -offset / widths[i]
+                problem.high[i] = 1 + problem.low[i] if point[i] < upper[i] else 0
+                problem.movable[size] = i
+                size += 1
+                steepness += (weights[i] * gradient[i]) ** 2
+        if damping[row] == 0:
+            damping[row] = np.sqrt(steepness) / _FIRST_STEP + 1e-6
+        # Pinning parameters to their bounds can spoil a long step, but not a short one.
+        for _ in range(8):
+            for i in problem.movable[:size]:
+                problem.damping[i] = damping[row] * weights[i]
+            promised[place] = bounded_step(gradient, hessian, problem, size)
+            if promised[place] >= 0:
+                break
+            damping[row] *= 4
+        for i in problem.movable[:size] if promised[place] > 0 else problem.movable[:0]:
+            step = steps[place, i] = problem.step[i]
+            if step <= problem.low[i] or step >= problem.high[i]:
+                point[i] = lower[i] if step <= problem.low[i] else upper[i]
+            else:
+                shift = step * widths[i]
+                moved = point[i] * np.exp(shift) if logarithmic[i] else point[i] + shift
+                point[i] = min(max(moved, lower[i]), upper[i])
+
+
+@compiled()
+def _judge(
+    rows: Rows,
+    gain: Floats,
+    promised: Floats,
+    tolerance: Floats,
+    damping: Floats,
+    ledger: np.ndarray,
+) -> None:
+    """Adapts the damping, and decides whether each Jacobian has another trial."""
+    left, made, misses = ledger[0], ledger[1], ledger[2]
+    for place, row in enumerate(rows):
+        made[row] += 1
+        if gain[place] > 0:
+            change = 1 / 3 if gain[place] > promised[place] / 2 else 1.0
+            left[row], misses[row] = left[row] - 1, 0
+        else:
+            change = 2.0 if gain[place] > -_TOLERABLE * promised[place] else 4.0
+            misses[row] += 1
+            # A Jacobian that has not yet led anywhere is still as good as a new one.
+            if misses[row] < made[row]:
+                left[row] = left[row] - 1 if misses[row] < _MISSES else 0
+            elif misses[row] >= _MOST_MISSES:
+                left[row] = 0
+        if not promised[place] > tolerance[row] / 100:
+            left[row], change = 0, min(change, 1) / 3
+        damping[row] = min(max(damping[row] * change, 1e-9), 1e30)

@@ -7,8 +7,12 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from toposieve.problem.box import Box
+from toposieve.problem.box import Floats as Floats
+from toposieve.problem.box import Mask as Mask
+
+Rows = NDArray[np.intp]
+Counts = NDArray[np.int64]
 
 SEARCH_RTOL = 1e-4  # far below any measurement noise
 WITNESS_RTOL = 1e-8
@@ -60,23 +64,48 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Slopes:
-    """A local model for each row: cost(step) ≈ constant + |residuals + jacobian @ step|² / 2.
+class Accuracy:
+    """How the solves of a fit are made."""
 
-    With known normal noise these are the plain residuals. Otherwise they are weighted so that the
-    gradient is still exact. Steps are in the natural log of logarithmic parameters and in linear
-    units for the rest. Columns that are not free, or whose solve failed, are zero.
+    rtol: float = SEARCH_RTOL
+    step_share: float = 1.0  # of the usual limit on steps
+
+    @property
+    def jacobian_rtol(self) -> float:
+        """A direction needs less accuracy than a cost."""
+        return min(30 * self.rtol, max(1e-2, self.rtol))
+
+
+class LocalModels(Protocol):
+    """Points under fit, each with a quadratic model of the cost in unit coordinates.
+
+    Free `observational` parameters take no solve, and are always at their best for the others.
     """
 
-    residuals: Floats  # (rows, terms)
-    jacobian: Floats  # (rows, terms, parameters)
-    is_plain: bool = False  # the residuals are those of `Scores`
+    values: Floats
+    cost: Floats
+    observational: Mask
+    price: Counts  # of each row's Jacobian, in solves
+    evaluations: Counts
+    failed_solves: Counts
+
+    def differentiate(self, rows: Rows) -> None:
+        """Take a new Jacobian. Every row needs one before it has a quadratic."""
+
+    def quadratic(self, rows: Rows) -> tuple[Floats, Floats]:
+        """Gradients and Gauss-Newton Hessians; 0 for what is not free."""
+
+    def offer(self, rows: Rows, values: Floats, steps: Floats, tolerable: Floats) -> Floats:
+        """Move to those `values`, `steps` away, that are better. Returns the gains, or losses.
+
+        Any that loses less than `tolerable` also corrects the Jacobian.
+        """
 
 
 class Evaluator(Protocol):
     """Scores batches on the calling thread. A row's result never depends on the other rows."""
 
-    has_slopes: bool  # false for custom scores
+    has_residuals: bool  # and so local models; false for custom scores
 
     def __call__(
         self,
@@ -88,5 +117,17 @@ class Evaluator(Protocol):
     ) -> Scores:
         """Score the rows of `values`, giving up on any whose cost passes its `limit`."""
 
-    def slopes(self, values: Floats, free: Mask, *, rtol: float = SEARCH_RTOL) -> Slopes:
-        """Derivatives by the entries marked `free`. Each costs about one evaluation."""
+    def reach(self) -> tuple[Rows, Mask]:
+        """A cell for each measurement, and as (parameters, cells), whose solves reach each."""
+
+    def local_models(
+        self,
+        box: Box,
+        values: Floats,
+        free: Mask,
+        accuracy: Accuracy,
+        *,
+        priors: bool = False,
+        hierarchical: bool = True,
+    ) -> LocalModels:
+        """With `priors`, those of the free parameters join the cost, less their constants."""

@@ -57,6 +57,7 @@ class Prior:
     ]
     arguments: tuple[float, ...]
     scale: Scale = "lin"
+    is_of_linear_value: bool = True  # a fit maximises the value's density, and not its log's
 
 
 @dataclass(frozen=True)

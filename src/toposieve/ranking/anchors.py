@@ -10,12 +10,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from toposieve.problem.evaluator import Evaluator, Floats, Mask
+from toposieve.problem.evaluator import Accuracy, Evaluator, Floats, Mask
 from toposieve.problem.space import Choices
 from toposieve.ranking.joint import Chains, Joint
 from toposieve.ranking.space_prior import IRRELEVANT, pick
 
-_STEEPEST = 1e12
 _WARINESS = 20  # added precision, so that only short steps are trusted to compensate
 _FROM_PRIOR = 0.05  # the share of jumps that may land anywhere
 _BORN_FROM_PRIOR = 0.3
@@ -45,18 +44,17 @@ def joined(parts: Sequence[Anchors]) -> Anchors:
 
 
 def anchors_at(joint: Joint, chains: Chains, rtol: float, evaluator: Evaluator) -> Anchors:
-    residuals, jacobian = np.zeros((len(chains), 1)), np.zeros((len(chains), 1, len(joint.columns)))
-    if evaluator.has_slopes and chains.active.any():
-        free = np.zeros((len(chains), len(joint.parameters)), bool)
-        free[:, joint.columns] = chains.active
-        slopes = evaluator.slopes(joint.values(chains.unit, chains.patterns), free, rtol=rtol)
-        factors = joint.per_unit(chains.unit) * joint.priors.spread * chains.active
-        residuals, jacobian = (
-            np.clip(np.nan_to_num(each), -_STEEPEST, _STEEPEST)
-            for each in (slopes.residuals, slopes.jacobian[..., joint.columns] * factors[:, None])
-        )
-    curvature, axes = np.linalg.eigh(jacobian.transpose(0, 2, 1) @ jacobian)
-    gradient = np.einsum("atp,at->ap", jacobian, residuals)
+    free = np.zeros((len(chains), len(joint.parameters)), bool)
+    free[:, joint.columns], rows = chains.active, np.arange(len(chains))
+    values, box = joint.values(chains.unit, chains.patterns), joint.projection.box
+    models = evaluator.local_models(box, values, free, Accuracy(rtol / 30), hierarchical=False)
+    models.differentiate(rows)
+    gradient, hessian = (np.nan_to_num(each).clip(-1e24, 1e24) for each in models.quadratic(rows))
+    spread = joint.priors.spread
+    gradient = gradient[:, joint.columns] * spread
+    curvature, axes = np.linalg.eigh(
+        hessian[:, joint.columns][..., joint.columns] * spread * spread[:, None]
+    )
     return Anchors(chains.unit, chains.patterns, chains.active, gradient, axes, curvature.clip(0))
 
 

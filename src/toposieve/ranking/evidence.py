@@ -13,7 +13,6 @@ from toposieve.fitting.viability import likelihood_rule
 from toposieve.problem.space import Choices, Subspace
 from toposieve.ranking.joint import Joint
 from toposieve.ranking.posterior import PosteriorSearch
-from toposieve.ranking.rank import check_effort
 from toposieve.ranking.space_prior import SpacePrior
 from toposieve.ranking.standing import by_evidence
 from toposieve.ranking.viable_mass import ViableMass
@@ -22,7 +21,7 @@ from toposieve.runs.run import Run
 from toposieve.sampling.smc import pooled
 from toposieve.scoring.naming import named_choices
 from toposieve.scoring.problem import CompiledProblem
-from toposieve.scoring.running import run_of, space_of
+from toposieve.scoring.running import check_effort, run_of, space_of
 
 
 def evidence(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from toposieve.fitting.projection import Projection
-from toposieve.problem.evaluator import Evaluator, Floats
+from toposieve.problem.evaluator import Accuracy, Evaluator, Floats
 from toposieve.problem.space import Choices
 
 _RIDGE = 1.0  # in the unit cube: a step across the whole box is not to be trusted
@@ -22,17 +22,16 @@ def forecast(
     neighbours: Sequence[Choices],
 ) -> list[Floats]:
     """For each fit, the costs of its `neighbours`."""
-    if not evaluator.has_slopes:
-        return [np.full(len(each), own) for each, own in zip(neighbours, cost, strict=True)]
-    box = projection.box
+    box, rows = projection.box, np.arange(len(values))
     has_slope = box.estimated & np.isfinite(values) & ((values > 0) | ~box.logarithmic)
-    slopes = evaluator.slopes(values, has_slope)
-    rows = zip(values, cost, neighbours, slopes.residuals, slopes.jacobian, strict=True)
-    return [own + _changes(projection, at, each, r, j) for at, own, each, r, j in rows]
+    models = evaluator.local_models(box, values, has_slope, Accuracy(), hierarchical=False)
+    models.differentiate(rows)
+    fits = zip(values, cost, neighbours, *models.quadratic(rows), strict=True)
+    return [own + _changes(projection, at, each, g, h) for at, own, each, g, h in fits]
 
 
 def _changes(
-    projection: Projection, values: Floats, choices: Choices, residuals: Floats, jacobian: Floats
+    projection: Projection, values: Floats, choices: Choices, gradient: Floats, curvature: Floats
 ) -> Floats:
     box, free = projection.box, projection.free(choices)
     fixed = projection.project(values, choices)
@@ -40,13 +39,12 @@ def _changes(
         # On log scale, a rate that goes to 0 takes its whole effect with it: a step of -1.
         ratios = np.nan_to_num(np.log(fixed / values), posinf=1, neginf=-1)
         steps = np.where(box.logarithmic, ratios, np.nan_to_num(fixed - values, posinf=0, neginf=0))
-    steps[free] = 0
-    curvature, gradient = jacobian.T @ jacobian, residuals @ jacobian
+    steps = np.divide(steps, box.widths, out=np.zeros(steps.shape), where=box.estimated & ~free)
     gradients = gradient + steps @ curvature
     rise = (steps * (gradient + gradients)).sum(axis=1) / 2
 
     columns = np.argsort(~free, axis=1, kind="stable")[:, : free.sum(axis=1).max(initial=0)]
-    scales = np.take_along_axis(free * box.widths, columns, axis=1)
+    scales = np.take_along_axis(free, columns, axis=1)
     systems = (
         curvature[columns[:, :, None], columns[:, None]] * scales[:, :, None] * scales[:, None]
     )

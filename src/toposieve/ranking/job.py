@@ -10,9 +10,8 @@ import numpy as np
 from toposieve.errors import InputError
 from toposieve.filtering.result import Filtering
 from toposieve.fitting.findings import Findings
-from toposieve.fitting.multistart import Multistart
+from toposieve.fitting.global_fits import GlobalFits, demands_of, nominal_guess
 from toposieve.fitting.projection import Projection
-from toposieve.fitting.viability import Rule
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.study import Parameter
 from toposieve.ranking.criteria import Criterion
@@ -22,7 +21,7 @@ from toposieve.ranking.posterior import PosteriorSearch
 from toposieve.ranking.selection import SelectionSearch
 from toposieve.ranking.space_prior import SpacePrior, choices_of
 from toposieve.ranking.standing import Standing, by_criterion, by_evidence
-from toposieve.ranking.summary import Fit, Outcome
+from toposieve.ranking.summary import LeadingFit, Outcome
 from toposieve.runs.results import stored
 from toposieve.runs.run import Run
 from toposieve.runs.search import Search
@@ -58,14 +57,18 @@ class RankingJob:
     def by_criterion(self, criterion: Criterion) -> Outcome | None:
         projection, known = criterion.projection, self._known
         nominal = np.array([each.nominal for each in self._problem.study.parameters])
-        guess = known.values[0] if len(known) else nominal
-        opening = Multistart(
-            projection, criterion.roots, guess, Rule(None, 0, "nllh", ""), self._seed
+        study, roots = self._problem.study, criterion.roots[:8]
+        guesses = [np.concatenate([nominal_guess(study, projection), known.values[:4]])] * len(
+            roots
+        )
+        demands = demands_of(study, self._effort)
+        opening = GlobalFits(
+            "Fitting the root model", study, projection, roots, guesses, demands, self._seed
         )
         if not self._drive("root fits", opening):
             return None
         refitted = fit_from(projection, known.choices, known.values, self._problem.evaluator)
-        first = Findings.joined([opening.state.fits, refitted])
+        first = Findings.joined([opening.findings(), refitted])
         search = SelectionSearch(criterion, first, nominal, self._seed, self._effort)
         self._drive(criterion.name, search)
         if standing := by_criterion(search):
@@ -133,7 +136,9 @@ def _centre(projection: Projection, standing: Standing) -> Floats:
     return box.from_unit(np.quantile(unit, 0.5, axis=0, weights=weights, method="inverted_cdf"))
 
 
-def _leading_fit(problem: CompiledProblem, projection: Projection, standing: Standing) -> Fit:
+def _leading_fit(
+    problem: CompiledProblem, projection: Projection, standing: Standing
+) -> LeadingFit:
     study, samples, choices = problem.study, standing.samples, choices_of(standing.patterns[0])
     nearest = np.argsort((samples.choices != choices).sum(axis=1), kind="stable")[:4]
     repeated = np.tile(choices, (len(nearest), 1))
@@ -142,4 +147,6 @@ def _leading_fit(problem: CompiledProblem, projection: Projection, standing: Sta
     estimates = {study.parameter_ids[each]: fits.values[best, each] for each in free}
     is_normal = all(each.distribution == "normal" for each in study.measurements)
     is_known = is_normal and not noise_of(study).is_estimated
-    return Fit(estimates, fits.cost[best], fits.chi2[best], len(study.measurements), is_known)
+    return LeadingFit(
+        estimates, fits.cost[best], fits.chi2[best], len(study.measurements), is_known
+    )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toposieve.fitting.projection import Projection
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import Choices
 from toposieve.problem.study import Parameter, Study

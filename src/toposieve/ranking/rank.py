@@ -19,11 +19,9 @@ from toposieve.runs.execution import Execution
 from toposieve.runs.results import stored
 from toposieve.runs.run import Run
 from toposieve.scoring.problem import CompiledProblem
-from toposieve.scoring.running import run_of, space_of
+from toposieve.scoring.running import check_effort, run_of, space_of
 
 BEST_MODEL = "best_model.yaml"
-
-_MOST_EFFORT = 1000
 
 
 def rank(
@@ -74,11 +72,6 @@ def prepare(
     if not study.measurements:
         raise InputError(f"{problem.files.files[0]}: there are no measurements to rank by")
     return by, Joint(study, prior) if by == "evidence" else Criterion(by, study, prior)
-
-
-def check_effort(effort: float) -> None:
-    if not 0 < effort <= _MOST_EFFORT:
-        raise InputError(f"the effort must be above 0 and at most {_MOST_EFFORT}, not {effort:g}")
 
 
 def _publish(

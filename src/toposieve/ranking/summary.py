@@ -15,14 +15,14 @@ from toposieve.ranking.estimate import FEW_REPLICATES
 from toposieve.ranking.result import LIKELY, UNLIKELY
 from toposieve.ranking.space_prior import IRRELEVANT, choices_of
 from toposieve.ranking.standing import Standing
+from toposieve.sentences import listed
 
 SMALL_ERROR = 0.05  # in a probability
-_MOST_NAMED = 12
 _SURPRISE = 0.001  # a χ² this improbable is remarked on
 
 
 @dataclass(frozen=True)
-class Fit:
+class LeadingFit:
     """The best fit of the leading submodel."""
 
     estimates: Mapping[str, float]
@@ -39,7 +39,7 @@ class Outcome:
     size: int  # of the space
     parameters: Sequence[Parameter]
     standing: Standing
-    fit: Fit
+    fit: LeadingFit
     is_finished: bool
     is_whole: bool = False  # every class was fitted
     bounds: Mapping[str, Standing] = field(default_factory=dict)  # "narrower" and "wider"
@@ -121,7 +121,7 @@ def _verdicts(outcome: Outcome) -> str:
         title: [f"{outcome.space.ids[each]} ({support[each]:.2f})" for each in order if mask[each]]
         for title, mask in groups.items()
     }
-    return " ".join(f"{title}: {_listed(names)}." for title, names in named.items() if names)
+    return " ".join(f"{title}: {listed(names)}." for title, names in named.items() if names)
 
 
 def _fit(outcome: Outcome) -> str:
@@ -162,7 +162,7 @@ def _bounds(outcome: Outcome) -> str:
     widths = " or ".join({"narrower": "half", "wider": "twice"}[name] for name in outcome.bounds)
     if not changes:
         return f"No conclusion flips, beyond its error, when the bounds are {widths} as wide."
-    return f"Conclusions that flip when the bounds are {widths} as wide: {_listed(changes, '; ')}."
+    return f"Conclusions that flip when the bounds are {widths} as wide: {listed(changes, '; ')}."
 
 
 def _errors(outcome: Outcome) -> str:
@@ -196,7 +196,7 @@ def _doubts(outcome: Outcome) -> Iterator[str]:
 
 
 def _method(outcome: Outcome) -> str:
-    space, listed = outcome.space, len(outcome.standing.score)
+    space, classes = outcome.space, len(outcome.standing.score)
     chances = {each.prior for each in space.hypotheses}
     if space.subspaces:
         odds = "all submodels equally probable"
@@ -213,9 +213,9 @@ def _method(outcome: Outcome) -> str:
         )
     scales = Counter(f"{each.scale} scale" for each in estimated)
     extent = (
-        f"Fitted all {outcome.size:,} submodels, in {listed:,} classes."
+        f"Fitted all {outcome.size:,} submodels, in {classes:,} classes."
         if outcome.is_whole
-        else f"Fitted {listed:,} classes of the {outcome.size:,} submodels. Their probabilities "
+        else f"Fitted {classes:,} classes of the {outcome.size:,} submodels. Their probabilities "
         "are shares among those fitted; support is estimated for the whole space."
     )
     return (
@@ -243,9 +243,4 @@ def _counted(kinds: Counter[str]) -> str:
 
 
 def _kept(space: ModelSpace, standing: Standing) -> str:
-    return _listed(space.labels(choices_of(standing.patterns[0]))) or "no hypothesis"
-
-
-def _listed(names: Sequence[str], separator: str = ", ") -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return separator.join(names[:_MOST_NAMED]) + more
+    return listed(space.labels(choices_of(standing.patterns[0]))) or "no hypothesis"

@@ -50,20 +50,22 @@ class Run:
             self._deadline = time.monotonic() + seconds
         return holds
 
-    def drive(self, name: str, search: Search, settings: Any = None) -> bool:
+    def drive(self, name: str, search: Search, settings: Any = None, share: float = 1.0) -> bool:
         """Carry `search` to its end, or to the deadline; returns whether it ended.
 
         `settings` is all that the search depends on beside the run's inputs. Each setting has a
-        saved state of its own, so results are never mixed and never lost.
+        saved state of its own, so results are never mixed and never lost. It gets `share` of the
+        time that is left.
         """
         checkpoint = Checkpoint(self._checkpoints, search, name, settings)
-        began = time.thread_time()
+        began, now = time.thread_time(), time.monotonic()
+        deadline = min(now + share * (self._deadline - now), self._deadline)
         try:
             while tasks := search.propose():
-                if time.monotonic() >= self._deadline and not self._must_advance:
+                if time.monotonic() >= deadline and not self._must_advance:
                     return False
                 self._show(search.progress())
-                checkpoint.absorb(self._round(tasks, checkpoint))
+                checkpoint.absorb(self._round(tasks, checkpoint, deadline))
         except OutOfTime:
             return False
         finally:
@@ -83,14 +85,12 @@ class Run:
         publish(self.store, result)
         return result
 
-    def _round(self, tasks: Sequence[Task], checkpoint: Checkpoint) -> list[Any]:
+    def _round(self, tasks: Sequence[Task], checkpoint: Checkpoint, deadline: float) -> list[Any]:
         results = dict(checkpoint.finished)
         waiting = [place for place in range(len(tasks)) if place not in results]
         must_advance, self._must_advance = self._must_advance, False
         try:
-            new = self._workers.run(
-                [tasks[place] for place in waiting], self._deadline, must_advance
-            )
+            new = self._workers.run([tasks[place] for place in waiting], deadline, must_advance)
         except OutOfTime as cut:
             checkpoint.hold({waiting[index]: each for index, each in cut.finished.items()})
             raise

@@ -6,6 +6,7 @@ the new state is saved.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -36,6 +37,32 @@ class Search(Protocol):
         """Update `state` with the results of the round just proposed."""
 
     def progress(self) -> Progress: ...
+
+
+class Together:
+    """Several searches that advance in the same rounds, and so keep more workers busy."""
+
+    def __init__(self, searches: Sequence[Any]) -> None:
+        self.searches = searches
+
+    @property
+    def state(self) -> list[Any]:
+        return [each.state for each in self.searches]
+
+    @state.setter
+    def state(self, states: list[Any]) -> None:
+        for each, state in zip(self.searches, states, strict=True):
+            each.state = state
+
+    def propose(self) -> Sequence[Task]:
+        self._proposed = [each.propose() for each in self.searches]
+        return [task for tasks in self._proposed for task in tasks]
+
+    def absorb(self, results: Sequence[Any]) -> None:
+        left = iter(results)
+        for each, tasks in zip(self.searches, self._proposed, strict=True):
+            if tasks:
+                each.absorb(list(islice(left, len(tasks))))
 
 
 def random_stream(seed: int, *task: int) -> np.random.Generator:

@@ -108,4 +108,6 @@ class _Stoppable(Forwarding):
     def _through(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         if self._stop.is_set():
             raise OutOfTime
-        return method(*arguments, **options)
+        result = method(*arguments, **options)
+        # Local models go on to make solves of their own.
+        return _Stoppable(result, self._stop) if hasattr(result, "offer") else result

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from toposieve.errors import Faults, InputError
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.study import Parameter, Prior, Scale
 

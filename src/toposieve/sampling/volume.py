@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
 from toposieve.sampling.bridge import bridged_volume, draw_hits
 from toposieve.sampling.nested import descend

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
 from toposieve.sampling.region import Indices, Samples, folded, in_cube
 

@@ -21,6 +21,8 @@ from toposieve.scoring.problem import CompiledProblem
 # Makes an evaluator for a device. It must pickle, to reach a cluster.
 Builder = Callable[[Device], Evaluator]
 
+_MOST_EFFORT = 1000
+
 
 def space_of(problem: CompiledProblem) -> ModelSpace:
     if problem.space is None or not problem.space.hypotheses:
@@ -29,6 +31,11 @@ def space_of(problem: CompiledProblem) -> ModelSpace:
             "off in a hypotheses.tsv beside this file, or name a table with --hypotheses"
         )
     return problem.space
+
+
+def check_effort(effort: float) -> None:
+    if not 0 < effort <= _MOST_EFFORT:
+        raise InputError(f"the effort must be above 0 and at most {_MOST_EFFORT}, not {effort:g}")
 
 
 def on_device(build: Builder) -> Recipe:

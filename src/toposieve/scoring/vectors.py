@@ -17,7 +17,17 @@ ParameterTable: TypeAlias = pd.DataFrame | Path | str | None
 # So that any table of results can be scored as it is.
 RESULT_COLUMNS = frozenset(
     {"nllh", "chi2", "score", "kept", "irrelevant", "status", "reason", "evaluations", "error"}
-    | {"failed_solves", "probability", "weight", "log_evidence", "aic", "aicc", "bic"}
+    | {
+        "failed_solves",
+        "hits",
+        "objective",
+        "probability",
+        "weight",
+        "log_evidence",
+        "aic",
+        "aicc",
+        "bic",
+    }
 )
 
 

@@ -65,7 +65,7 @@ def read_parameter(row: Row, version: int) -> Parameter:
 def _prior(row: Row, version: int, own_scale: Scale, bounds: tuple[float, float]) -> Prior | None:
     kind, column = _PRIOR_COLUMNS[version]
     family, scale = cells.choice(row, kind, _PRIORS[version])
-    scale = scale or own_scale
+    is_of_linear_value, scale = scale is not None, scale or own_scale
     arguments = _arguments(row, column)
     if family == "uniform" and not arguments:
         if scale == own_scale:
@@ -76,7 +76,7 @@ def _prior(row: Row, version: int, own_scale: Scale, bounds: tuple[float, float]
         if arguments[0] <= 0:
             raise InputError(f"{row.place}: a log-uniform prior needs positive limits")
         arguments = tuple(map(math.log, arguments))
-    return Prior(family, arguments, scale)
+    return Prior(family, arguments, scale, is_of_linear_value or scale == "lin")
 
 
 def _arguments(row: Row, column: str) -> tuple[float, ...]:

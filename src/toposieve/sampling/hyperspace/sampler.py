@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toposieve.optimize.box import Box
+from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Evaluator, Floats, Mask
 from toposieve.sampling.hyperspace.ellipsoid import Ellipsoid
 from toposieve.sampling.hyperspace.mebs import mebs

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from toposieve.errors import Faults
-from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.study import Parameter
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -26,16 +30,16 @@ class Box:
             if parameter.estimated and not np.isfinite(pair).all():
                 faults.add(f"parameter '{parameter.id}'", "a search needs finite bounds")
         faults.raise_any()
-        lower, upper = np.array(bounds, float).reshape(-1, 2).T
+        lower, upper = np.array(bounds, float).reshape(-1, 2).T.copy()
         return cls(
             lower, upper, np.array([p.scale != "lin" for p in parameters], bool) & (lower > 0)
         )
 
-    @property
+    @cached_property
     def estimated(self) -> Mask:
         return self.upper > self.lower
 
-    @property
+    @cached_property
     def widths(self) -> Floats:
         """Edge lengths, in the natural log of logarithmic parameters; 0 for fixed ones."""
         with np.errstate(invalid="ignore"):
@@ -52,6 +56,10 @@ class Box:
         scaled = self._scaled(self.lower) + unit * self.widths
         np.exp(scaled, out=scaled, where=self.logarithmic)
         return np.clip(scaled, self.lower, self.upper, out=scaled)
+
+    def per_unit(self, values: Floats) -> Floats:
+        """How fast `values` change with their unit coordinates."""
+        return np.where(self.logarithmic, values, 1) * self.widths
 
     def _scaled(self, values: Floats) -> Floats:
         return np.log(values, out=np.array(values, float), where=self.logarithmic)

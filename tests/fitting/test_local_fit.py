@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import lsq_linear
 from written_models import problem_of
 
-from toposieve.optimize.box import Box
-from toposieve.optimize.damped_step import damped_steps
+from toposieve.optimize.bounded_step import BoundedProblem, bounded_step
 from toposieve.optimize.local_fit import fit, random_starts
+from toposieve.problem.box import Box
 from toposieve.sampling.counting import Counting
 
 TIMES = np.linspace(0, 2, 15)
@@ -65,10 +65,10 @@ def test_laplace_noise_gives_the_median(tmp_path, noise):
     np.testing.assert_allclose(fits.cost, (np.log(2 * scale) + deviations / scale).sum(), atol=0.02)
 
 
-def test_without_slopes_the_same_line_is_found_and_every_solve_counted(tmp_path):
+def test_without_residuals_the_same_line_is_found_and_every_solve_counted(tmp_path):
     problem = line(tmp_path)
     evaluator = Counting(problem.evaluator)
-    evaluator.has_slopes = False
+    evaluator.has_residuals = False
     fits = fitted(problem, evaluator=evaluator)
     assert np.median(abs(fits.values[:, :2] - LINE)) < 5e-3
     assert fits.evaluations.sum() == evaluator.evaluations
@@ -92,14 +92,16 @@ def test_a_fit_steps_round_failed_solves_and_counts_them(tmp_path):
     assert (fits.cost[1], fits.failed_solves[1]) == (np.inf, 1)
 
 
-def test_damped_steps_solve_the_normal_equations_and_stay_in_the_cube():
-    rng = np.random.default_rng(2)
-    slopes, residuals = rng.normal(size=(50, 4, 9)), rng.normal(size=(50, 9))
-    position, damping = rng.random((50, 4)), 10 ** rng.uniform(-3, 2, 50)
-    gram = slopes @ slopes.transpose(0, 2, 1) + damping[:, None, None] * np.eye(4)
-    unbounded = -np.linalg.solve(gram, slopes @ residuals[:, :, None])[:, :, 0]
-    inside = (abs(position + unbounded - 0.5) <= 0.5).all(axis=1)
-    steps = damped_steps(slopes, residuals, position, damping)
-    assert 5 < inside.sum() < 45
-    np.testing.assert_allclose(steps[inside], unbounded[inside], rtol=1e-9)
-    assert (abs(position + steps - 0.5) <= 0.5 + 1e-15).all()
+def test_bounded_steps_stay_within_bounds_and_come_close_to_the_best_there():
+    rng, problem, shares = np.random.default_rng(2), BoundedProblem.sized(6), []
+    problem.movable[:] = np.arange(6)
+    for _ in range(300):
+        jacobian, residuals = rng.normal(size=(9, 6)), rng.normal(size=9)
+        problem.low[:], problem.high[:] = -rng.random(6), rng.random(6)
+        gain = bounded_step(residuals @ jacobian, jacobian.T @ jacobian, problem, 6)
+        assert (problem.low <= problem.step).all() and (problem.step <= problem.high).all()
+        reached = ((residuals + jacobian @ problem.step) ** 2).sum() / 2
+        assert gain == pytest.approx(residuals @ residuals / 2 - reached)
+        best = lsq_linear(jacobian, -residuals, (problem.low, problem.high), "bvls").cost
+        shares.append(gain / (residuals @ residuals / 2 - best))
+    assert np.mean(np.array(shares) > 1 - 1e-9) > 0.95 and min(shares) > 0.8

@@ -1,0 +1,104 @@
+"""Turns the global optimiser on submodels of a study."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from toposieve.fitting.findings import Findings
+from toposieve.fitting.projection import Projection
+from toposieve.optimize.memetic import Landscape
+from toposieve.optimize.multistart import Demands, Multistart, Optima
+from toposieve.problem.evaluator import Floats
+from toposieve.problem.space import OFF, ON, Choices, ModelSpace
+from toposieve.problem.study import Study
+from toposieve.runs.search import Progress, Together
+
+_MOST_ROOTS = 8
+# By the fits to a task: the searches that must agree, and the most that are made. A cheap model
+# can afford more of both.
+_SEARCHES = {32: (4, 128), 16: (3, 32), 8: (3, 8)}
+_WITHIN_A_JOB = 0.25  # of those, where the fit is only a step on the way
+
+
+def solve_work(study: Study) -> float:
+    """A rough price of one solve, in microseconds. Searches have no clock to go by."""
+    network = study.network
+    states = len({*network.species, *network.rates})
+    return 0.25 * (states + 5) * (len(study.experiments) + 1) + 0.035 * len(study.measurements)
+
+
+def fits_per_task(study: Study) -> int:
+    iteration = solve_work(study) * min(sum(each.estimated for each in study.parameters), 25)
+    return 32 if iteration < 1500 else 16 if iteration < 4000 else 8
+
+
+def demands_of(study: Study, effort: float, is_whole_job: bool = False) -> Demands:
+    hits, most = _SEARCHES[fits_per_task(study)]
+    most = math.ceil(most * effort * (1 if is_whole_job else _WITHIN_A_JOB))
+    return Demands(hits - (not is_whole_job and hits > 3), max(most, hits + 1))
+
+
+def roots_of(space: ModelSpace) -> Choices:
+    """The fullest submodels of the space: one, unless it is a union of subspaces."""
+    fullest = [[ON if ON in each else max(each) for each in s.allowed] for s in space.subspaces]
+    roots = np.unique(space.coupled(np.array(fullest or [space.root.tolist()], np.int8)), axis=0)
+    return roots[np.argsort(-(roots != OFF).sum(axis=1), kind="stable")[:_MOST_ROOTS]]
+
+
+def nominal_guess(study: Study, projection: Projection) -> Floats:
+    """As one row. A parameter without a nominal value is at the centre of its bounds."""
+    nominal = np.array([[each.nominal for each in study.parameters]])
+    return np.where(
+        np.isnan(nominal), projection.box.from_unit(np.full(nominal.shape, 0.5)), nominal
+    )
+
+
+class GlobalFits(Together):
+    """A `Multistart` for each row of `choices`, from its entry in `guesses`."""
+
+    searches: Sequence[Multistart]
+
+    def __init__(
+        self,
+        title: str,
+        study: Study,
+        projection: Projection,
+        choices: Choices,
+        guesses: Sequence[Floats],
+        demands: Demands,
+        seed: int,
+        *,
+        priors: bool = False,
+        unit: float = 1.0,
+    ) -> None:
+        self._title, self.choices, box, searches = title, choices, projection.box, []
+        for row, own in zip(choices, guesses, strict=True):
+            point, free = projection.project(box.lower, row), projection.free(row)
+            landscape = Landscape(box, point, free, fits_per_task(study), priors, unit)
+            stream = (seed, 101, *row.tolist())
+            searches.append(Multistart(landscape, projection.project(own, row), demands, stream))
+        super().__init__(searches)
+
+    def progress(self) -> Progress:
+        if len(self.searches) > 1:
+            done = sum(not each.state.running for each in self.searches)
+            return Progress(self._title, done, len(self.searches))
+        (search,) = self.searches
+        best = f" (best so far {search.best:.7g})" if search.best < math.inf else ""
+        return Progress(self._title + best, search.hits, max(search.demands.hits, search.hits + 1))
+
+    def optima(self) -> list[Optima]:
+        return [each.optima() for each in self.searches]
+
+    def findings(self) -> Findings:
+        """A row for each optimum, and for each submodel one that holds the effort."""
+        parts = []
+        for row, found in zip(self.choices, self.optima(), strict=True):
+            part = Findings.untried(
+                np.tile(row, (max(len(found.cost), 1), 1)), found.values.shape[1]
+            )
+            part.values[: len(found.cost)], part.cost[: len(found.cost)] = found.values, found.cost
+            part.evaluations[0], part.failed_solves[0] = found.evaluations, found.failed_solves
+            parts.append(part)
+        return Findings.joined(parts)
