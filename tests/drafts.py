@@ -30,3 +30,10 @@ def assert_valid(problem):
 def predicted(problem, **parameters):
     table = pd.DataFrame([parameters]) if parameters else None
     return toposieve.load(problem).simulate(table, rtol=1e-9)["simulation"].tolist()
+
+
+def viable(problem):
+    run = problem.path.with_name("run")
+    toposieve.load(problem).filter(run, workers=1)
+    kept = pd.read_csv(run / "viable.tsv", sep="\t", keep_default_na=False)["kept"]
+    return [set(filter(None, each.split(";"))) for each in kept]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from drafts import assert_valid, predicted
+from drafts import assert_valid, predicted, viable
 from pytest import approx
 
 import toposieve
@@ -27,13 +27,6 @@ def init(tmp_path):
 
 def values(problem):
     return problem.measurements[["time", "measurement", "noiseParameters"]].values.tolist()
-
-
-def viable(problem):
-    run = problem.path.with_name("run")
-    toposieve.load(problem).filter(run, workers=1)
-    kept = pd.read_csv(run / "viable.tsv", sep="\t", keep_default_na=False)["kept"]
-    return [set(filter(None, each.split(";"))) for each in kept]
 
 
 def chi2(problem):

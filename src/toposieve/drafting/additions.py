@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from toposieve.drafting.roles import constant_values, start_values
+from toposieve.drafting.sources import Model
 from toposieve.drafting.wishes import Wishes
 from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, InputError, did_you_mean
@@ -19,8 +20,9 @@ class Additions:
     """`network` has the new parameters; `estimated` are all that `--estimate` asks for."""
 
     def __init__(
-        self, network: Network, readings: list[Reading], wishes: Wishes, taken: set[str]
+        self, model: Model, readings: list[Reading], wishes: Wishes, taken: set[str]
     ) -> None:
+        network, self.sizes = model.network, model.sizes
         self.network, self._readings, self._taken = network, readings, taken
         self.estimated: list[str] = []
         self.notes: list[str] = []
@@ -50,7 +52,7 @@ class Additions:
 
     def _estimate(self, name: str, guess: float | None) -> None:
         network = self.network
-        if name in constant_values(network):
+        if name in constant_values(network) and name not in self.sizes:
             if guess is not None:
                 self._set({name: number(guess)})
             self.estimated.append(name)

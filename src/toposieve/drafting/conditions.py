@@ -52,7 +52,7 @@ def find_conditions(
         if not own:
             pooling.add(sheet, [x for x in sheet.readings if not x.label])
         readings += placed
-    table.check_labels(defined)
+    table.check_labels(defined, has_inputs=bool(sources.inputs))
     is_timed = bool(sources.inputs or sources.experiments) or uses_time(network)
     readings = [
         replace(x, rested_in=table.rest(x, defined, equilibrate, is_timed)) for x in readings
@@ -127,13 +127,13 @@ class _Conditions:
             self._first_rows[key] = reading
         return self.protocols[key].name
 
-    def check_labels(self, defined: dict[str, Protocol]) -> None:
+    def check_labels(self, defined: dict[str, Protocol], has_inputs: bool) -> None:
         """Labels that the model cannot tell apart would be fitted as one experiment."""
         alike: dict[_Settings, list[Reading]] = defaultdict(list)
         columns: dict[str, dict[tuple[str, ...], Reading]] = defaultdict(dict)
         for (base, label, settings), row in self._first_rows.items():
             columns[label].setdefault(tuple(x.name for x in settings), row)
-            if not base and (label or not settings):
+            if not base and not has_inputs and (label or not settings):
                 alike[settings].append(row)
         for settings, rows in alike.items():
             if len(rows) > 1 or (defined and not settings and rows[0].label):

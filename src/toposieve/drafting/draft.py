@@ -47,7 +47,7 @@ def draft(model_path: Path, data: list[Path], wishes: Wishes) -> Draft:
     notes = convert(sources, model, wishes)
     design = find_conditions(sources, model.network, TakenNames(taken), wishes.equilibrate)
     quantities = find_quantities(design.readings, sources, wishes)
-    added = Additions(model.network, design.readings, wishes, taken)
+    added = Additions(model, design.readings, wishes, taken)
     observed = [formula_of(each, wishes) for each in quantities]
     unknowns = Unknowns(added, design.protocols, observed, sources.parameter_table, wishes, taken)
     estimated = {each.id for each in unknowns.parameters}

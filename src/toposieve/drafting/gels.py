@@ -28,9 +28,11 @@ def aligned(readings: list[Reading], has_offset: bool) -> tuple[Vector, Vector]:
     values, count = np.array([each.value for each in readings]), gels.max() + 1
     sizes, backgrounds = np.array([peak(values[gels == x]) for x in range(count)]), np.zeros(count)
     is_shared = np.bincount(np.unique(np.c_[groups, gels], axis=0)[:, 0])[groups] > 1
+    levels = np.ones(len(values))
     for _ in range(_ROUNDS if is_shared.any() else 0):
-        means = means_in(groups, (values - backgrounds[gels]) / sizes[gels])
-        weights = is_shared / levels_of(means + (backgrounds / sizes)[gels])
+        means = means_in(groups, (values - backgrounds[gels]) / sizes[gels], levels)
+        levels = levels_of(means + (backgrounds / sizes)[gels])
+        weights = is_shared / levels
         terms = np.c_[means, np.full(len(means), has_offset)] * weights[:, None]
         for gel in range(count):
             size, background = np.linalg.lstsq(terms[gels == gel], (values * weights)[gels == gel])[

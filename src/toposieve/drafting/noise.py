@@ -79,7 +79,8 @@ def _pooled(readings: list[Reading], values: Vector, levels: Vector, scales: int
         return None
     widening = _widening(len(groups), freedom)
     constant = widening * math.sqrt(squares.sum() / freedom)
-    share = widening * math.sqrt((squares / levels**2).sum() / freedom)
+    relative = is_whole * (values - means_in(groups, values, levels)) / levels
+    share = widening * math.sqrt((relative**2).sum() / freedom)
     if not is_log and shares @ np.log(share * levels) < shares.sum() * math.log(constant):
         return Noise(share * levels, f"{100 * share:.2g}% of the value")
     return Noise(np.full(len(groups), constant), f"standard deviation {constant:.3g}")

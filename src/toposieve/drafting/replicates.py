@@ -20,9 +20,10 @@ def replicate_groups(readings: list[Reading]) -> NDArray[np.intp]:
     return numbered((each.label, each.rested_in, each.time) for each in readings)
 
 
-def means_in(groups: NDArray[np.intp], values: Vector) -> Vector:
-    """For each value, the mean of its group."""
-    return (np.bincount(groups, values) / np.bincount(groups))[groups]
+def means_in(groups: NDArray[np.intp], values: Vector, levels: Vector | None = None) -> Vector:
+    """For each value, the mean of its group, given that noise is in proportion to `levels`."""
+    weights = np.ones(len(values)) if levels is None else levels**-2
+    return (np.bincount(groups, weights * values) / np.bincount(groups, weights))[groups]
 
 
 def peak(values: Iterable[float]) -> float:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import libsbml
 
+from toposieve.drafting.roles import constant_values
 from toposieve.drafting.wishes import Wishes
 from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, InputError
@@ -16,7 +17,7 @@ from toposieve.formats.iqm.model import read_iqm_model
 from toposieve.formats.iqm.syntax import is_iqm
 from toposieve.formats.models import open_model
 from toposieve.formats.sbml_labels import display_names, stated_units
-from toposieve.formats.sheets.blocks import blocks_in, holds_numbers
+from toposieve.formats.sheets.blocks import blocks_in, sheets_to_read
 from toposieve.formats.sheets.columns import explain, time_column
 from toposieve.formats.sheets.headings import read_heading
 from toposieve.formats.sheets.readings import Sheet, read_sheet
@@ -35,6 +36,9 @@ class Model:
     sbml: str = ""  # the user's own document, with its names and annotations
     display_names: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)  # those that it states
+    sizes: frozenset[str] = (
+        frozenset()
+    )  # compartments and stoichiometries: PEtab cannot estimate them
 
 
 @dataclass
@@ -65,7 +69,8 @@ def _read_sbml(path: Path) -> Model:
     file.document.convert(options)
     network, text = file.network(), libsbml.writeSBMLToString(file.document)
     model = file.document.getModel()
-    return Model(network, sbml=text, display_names=display_names(model), units=stated_units(model))
+    sizes = frozenset(x for x in constant_values(network) if model.getParameter(x) is None)
+    return Model(network, FormulaReader(), text, display_names(model), stated_units(model), sizes)
 
 
 def read_sources(paths: list[Path], model: Model, wishes: Wishes) -> Sources:
@@ -108,17 +113,12 @@ def _input(text: str, vocabulary: Vocabulary) -> str:
 
 
 def _read_tables(path: Path, sources: Sources, measured: set[str], states: set[str]) -> None:
-    grids, vocabulary, faults = read_grids(path), sources.vocabulary, Faults()
+    vocabulary, faults = sources.vocabulary, Faults()
+    grids, left_out = sheets_to_read(read_grids(path), vocabulary)
     if tables := measurement_tables(path, grids):
         measured = measured | states  # IQM Tools sets states in experiments, never among the data
         vocabulary = replace(vocabulary, constants=set(vocabulary.constants) - states)
-    left_out = dict.fromkeys(grids[0].hidden_sheets if grids else (), "it is hidden")
-    for grid in () if tables else grids:
-        if grid.sheet and vocabulary.ignores(grid.sheet):
-            left_out[grid.sheet] = "as asked"
-        elif grid.sheet and not holds_numbers(grid):
-            left_out[grid.sheet] = "it holds no numbers"
-    for table in tables or blocks_in(path, [x for x in grids if x.sheet not in left_out]):
+    for table in tables or blocks_in(path, grids):
         with faults.at():
             _read_table(table, sources, vocabulary, measured)
     faults.raise_any()

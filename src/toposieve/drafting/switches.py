@@ -34,6 +34,7 @@ class Switchboard:
             name
             for name, value in self._constants.items()
             if name in self._usage.users and name not in others and value != 0
+            if self._usage.powers(name)[0] >= 0
         ]
 
     def hypotheses(self, entries: Collection[str], taken: set[str]) -> list[Hypothesis]:

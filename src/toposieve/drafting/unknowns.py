@@ -36,10 +36,10 @@ class Unknowns:
         imposed = [pair for each in protocols for pair in _imposed(each)]
         triggers = [event.trigger for each in protocols for event in each.events]
         usage = Usage(network, [*observed, *triggers, *(formula for _, formula in imposed)])
-        constants = constant_values(network)
+        constants = {x: y for x, y in constant_values(network).items() if x not in added.sizes}
         inputs = _inputs(protocols, constants)
         revived = {name for name, x in imposed if substitution({name: 0})(x) is not ZERO}
-        board = Switchboard(network, usage, inputs, revived)
+        board = Switchboard(network, usage, inputs | added.sizes, revived)
         maybe = wishes.maybe or ([] if table else board.likely_names())
         self.hypotheses = board.hypotheses(maybe, taken)
         self.network = board.network
@@ -60,6 +60,18 @@ class Unknowns:
         self._fill_in_values()
         self._couple(board.passengers)
         self.notes += self._describe(board.passengers) if wishes.maybe else _doubts(maybe)
+        self._tell_apart()
+
+    def _tell_apart(self) -> None:
+        """A hypotheses table takes ids that differ only in letter case for a slip."""
+        ids: dict[str, str] = {}
+        for each in self.hypotheses:
+            count = [name.lower() for name in ids].count(each.id.lower())
+            ids[each.id] = f"{each.id}_{count + 1}" if count else each.id
+        self.hypotheses = [
+            replace(x, id=ids[x.id], requires=tuple(map(ids.__getitem__, x.requires)))
+            for x in self.hypotheses
+        ]
 
     def _take(self, table: Table, constants: dict[str, float], inputs: set[str]) -> None:
         """What every condition sets keeps the model's value for the rest, whatever its row says."""

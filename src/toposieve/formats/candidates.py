@@ -1,7 +1,6 @@
 """Measurements that could be made next: a user's table of them, or a grid."""
 
 import copy
-import logging
 import math
 from collections import defaultdict
 from pathlib import Path
@@ -10,22 +9,21 @@ import numpy as np
 import pandas as pd
 
 from toposieve.errors import InputError
+from toposieve.formats.models import open_model
 from toposieve.formats.problems import ProblemFiles, read_candidates
+from toposieve.formats.sbml_labels import stated_units
+from toposieve.formats.sheets import cells
+from toposieve.formats.sheets.headings import Column, role_of, time_heading
+from toposieve.formats.sheets.units import converted, is_unit
 from toposieve.formats.tables import Row, Table, read_table
 
 _CONDITION = {1: "simulationConditionId", 2: "experimentId"}
 _BEFORE = "preequilibrationConditionId"
 DESIGN_COLUMNS = ["observableId", _BEFORE, *_CONDITION.values(), "time"]
 _PLACEHOLDERS = ("observableParameters", "noiseParameters")
-_SPELLINGS = {
-    "observableId": ("observable",),
-    "condition": (*_CONDITION.values(), "conditionId", "experiment"),
-    _BEFORE: ("preequilibration",),
-    "time": (),
-    "noise": ("sd", "sigma", "expectedNoise", "expected_noise", "expected noise"),
-    **dict.fromkeys(_PLACEHOLDERS, ()),
-}
-_RESULTS = ("measurement", "bits", "separates", "if_on", "if_off")
+_ROLES = {"observableId": "quantity", "condition": "label", _BEFORE: "rested_in", "noise": "sd"}
+# What `suggest` itself writes, what else a PEtab measurement table has, and notes.
+_UNUSED = ("measurement", "bits", "separates", "if_on", "if_off", "datasetId", "replicateId")
 _MOST_CANDIDATES = 10_000
 _GRID_SIZE = 1500
 _MOST_STEPS = 20
@@ -33,25 +31,46 @@ _MOST_STEPS = 20
 
 def read_planned(problem: ProblemFiles, path: Path) -> ProblemFiles:
     """The problem with the candidates as its measurements. Blanks follow the existing data."""
-    table = read_table(path, expected=[x for k, more in _SPELLINGS.items() for x in (k, *more)])
-    habits = _Habits(problem)
-    headings = {name: _heading(table, name, habits.condition) for name in _SPELLINGS}
+    expected = [*_ROLES, *DESIGN_COLUMNS, *_PLACEHOLDERS, *_UNUSED, "observable"]
+    table, habits = read_table(path, expected=expected), _Habits(problem)
+    time = next(filter(None, map(time_heading, table.columns)), Column("time", "time"))
+    headings = {name: _heading(table, name, habits.condition) for name in _ROLES}
+    headings |= {"time": time.heading, **{name: name for name in _PLACEHOLDERS}}
     table.require(headings["observableId"], headings["time"])
     if not 0 < len(table.rows) <= _MOST_CANDIDATES:
         raise InputError(f"{table.place}: there must be 1 to {_MOST_CANDIDATES:,} candidates")
     if len(habits.before) > 1:
         table.require(headings["condition"])
-    if unused := [x for x in table.columns if x not in (*headings.values(), *_RESULTS)]:
-        logging.getLogger("toposieve").warning(f"{table.place}: ignoring {', '.join(unused)}")
+    for heading in (x for x in table.columns if x not in (*headings.values(), *_UNUSED)):
+        if role_of(heading) not in ("label", "note"):
+            raise InputError(
+                f"{table.place}: column '{heading}' means nothing for a candidate. Delete it; "
+                "for a new dose, first define its condition in the problem"
+            )
+    is_timed = time.unit or any(cells.is_clock(row, time) for row in table.rows)
+    own_unit = _time_unit(problem) if is_timed else ""
     filled = copy.copy(table)
     filled.header = filled.columns = [habits.condition if x == "condition" else x for x in headings]
     filled.positions = {name: index for index, name in enumerate(filled.columns)}
     filled.rows = []
     for row in table.rows:
-        cells = {name: row.text(heading) for name, heading in headings.items()}
-        habits.fill(cells, row, sets_before=headings[_BEFORE] in table.positions)
-        filled.rows.append(Row(filled, row.line, list(cells.values())))
+        texts = {name: row.text(heading) for name, heading in headings.items()}
+        if is_timed:
+            texts["time"] = f"{converted(*cells.time(row, time), own_unit):.16e}"
+        habits.fill(texts, row, sets_before=headings[_BEFORE] in table.positions)
+        filled.rows.append(Row(filled, row.line, list(texts.values())))
     return read_candidates(problem, filled)
+
+
+def _time_unit(problem: ProblemFiles) -> str:
+    """A problem does not keep the unit of its data, so only the model can say what a time means."""
+    unit = stated_units(open_model(problem.index.model).document.getModel()).get("time", "")
+    if not is_unit(unit):
+        raise InputError(
+            "the model states no unit of time: head the candidates' column 'time', and give "
+            "numbers in the unit of the problem's measurements"
+        )
+    return unit
 
 
 def time_grid(problem: ProblemFiles) -> pd.DataFrame:
@@ -93,7 +112,11 @@ def _times(start: float, measured: set[float], steps: int) -> list[float]:
 
 def _heading(table: Table, name: str, own: str) -> str:
     """`own` is PEtab's name for the condition column. Beside it, the others are only labels."""
-    found = [each for each in (name, *_SPELLINGS[name]) if each in table.positions]
+    found = [
+        each
+        for each in table.columns
+        if role_of(each) == _ROLES[name] and each not in _PLACEHOLDERS
+    ]
     if own in found:
         return own
     if len(found) > 1:
@@ -115,18 +138,18 @@ class _Habits:
             self._rows[row["observableId"],].append(row)
             self._rows[row["observableId"], row[self.condition]].append(row)
 
-    def fill(self, cells: dict[str, str], row: Row, sets_before: bool) -> None:
-        if not cells["condition"] and len(self.before) == 1:
-            (cells["condition"],) = self.before
+    def fill(self, texts: dict[str, str], row: Row, sets_before: bool) -> None:
+        if not texts["condition"] and len(self.before) == 1:
+            (texts["condition"],) = self.before
         if not sets_before:
-            usual = self.before.get(cells["condition"]) or set().union(*self.before.values())
+            usual = self.before.get(texts["condition"]) or set().union(*self.before.values())
             if len(usual) > 1:
                 raise InputError(
-                    f"{row.place}: '{cells['condition']}' could follow several "
+                    f"{row.place}: '{texts['condition']}' could follow several "
                     f"pre-equilibrations; add a column {_BEFORE}"
                 )
-            cells[_BEFORE] = min(usual, default="")
-        name = cells["observableId"]
-        if alike := self._rows.get((name, cells["condition"])) or self._rows.get((name,)):
+            texts[_BEFORE] = min(usual, default="")
+        name = texts["observableId"]
+        if alike := self._rows.get((name, texts["condition"])) or self._rows.get((name,)):
             for column in _PLACEHOLDERS:  # from the row with the median noise
-                cells[column] = cells[column] or alike[len(alike) // 2].get(column, "")
+                texts[column] = texts[column] or alike[len(alike) // 2].get(column, "")

@@ -15,7 +15,9 @@ import numpy as np
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.grids import Grid
 from toposieve.formats.limits import check_size
-from toposieve.formats.tables import Table, read_table
+from toposieve.formats.sheets.steady_columns import SteadyColumns, the_table
+from toposieve.formats.sheets.vocabulary import Vocabulary
+from toposieve.formats.tables import Table
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.steady_states import SteadyStates, from_replicates
 
@@ -27,7 +29,6 @@ Noise = float | str | Mapping[str, float] | None
 _NEGLIGIBLE = 1e-9  # of a column's largest value: what a solver leaves in place of zero
 _DETECTABLE = 4  # standard deviations above zero
 _HIGHEST_CHECKED = 0.1
-_DEVIATION_HEADINGS = ("{}_sd", "{} sd", "{}.sd", "{}-sd", "sd_{}", "{}_std")
 _SUMMARY_LABELS = {"total", "totals", "sum", "mean", "average", "median", "sd", "stdev"}
 
 _log = logging.getLogger("toposieve")
@@ -35,30 +36,31 @@ _log = logging.getLogger("toposieve")
 
 def read_steady_states(
     source: str | Path | pd.DataFrame,
-    known: Collection[str],
+    vocabulary: Vocabulary,
     noise: Noise,
     replicates: str | None = None,
     time: str | None = None,
+    same_units: bool = False,
 ) -> dict[float, SteadyStates]:
-    """The columns that are `known`, by the values in column `time`; without one, all under inf."""
-    labels = [name for name in (replicates, time) if name]
-    expected = [*known, *labels, *(f"{name}_sd" for name in known)]
-    table = read_table(source, expected=expected) if isinstance(source, str | Path) else _of(source)
-    table.require(*labels)
-    names = _measured_columns(table, known, labels)
-    values = table.numbers(names, math.nan)
-    values[_summary_rows(table, names)] = math.nan
-    check_size(table.place, len(values), "rows")
-    if replicates and (noise is not None or any(_deviations_of(n, table) for n in names)):
+    """The steady states by the values in column `time`; without one, all under inf."""
+    table = the_table(Path(source), vocabulary) if isinstance(source, str | Path) else _of(source)
+    check_size(table.place, len(table.rows), "rows")
+    columns = SteadyColumns(table, vocabulary, replicates, time)
+    values = columns.values(same_units)
+    values[_summary_rows(table, columns)] = math.nan
+    has_own = np.array([columns.deviations.are_given(each) for each in columns.measured])
+    if replicates and (noise is not None or has_own.any()):
         raise InputError("--replicates estimates the noise: drop --noise and any _sd columns")
-    errors = np.zeros(values.shape) if replicates else _errors(table, names, values, noise)
-    kept = _usable_rows(table, names, values, errors)
-    times = table.numbers([time])[:, 0] if time else np.full(len(values), math.inf)
+    errors = np.zeros(values.shape) if replicates else _errors(table, columns, values, noise)
+    is_measured = ~np.isnan(values).all(axis=0)
+    names = [columns.names[index] for index in np.flatnonzero(is_measured)]
+    values, errors = values[:, is_measured], errors[:, is_measured]
+    kept, times = _usable_rows(table, names, values, errors, has_own[is_measured]), columns.times()
     found = {}
     for each in np.unique(times[kept]):
         rows = kept & (times == each)
-        if replicates:
-            found[float(each)] = _averaged(table, names, values[rows], replicates, rows)
+        if labels := columns.replicates:
+            found[float(each)] = _averaged(table, names, values[rows], labels.heading, rows)
         else:
             stated = errors[rows][~np.isnan(values[rows])]
             level = float(stated[0] if np.ptp(stated) == 0 else np.sqrt(np.mean(stated**2)))
@@ -94,46 +96,29 @@ def in_own_names(data: SteadyStates, known: Collection[str]) -> SteadyStates:
     return replace(data.columns(list(own)), names=tuple(own.values()))
 
 
-def _deviations_of(name: str, table: Table) -> str | None:
-    forms = (spelling(form.format(name), table.columns) for form in _DEVIATION_HEADINGS)
-    return next(filter(None, forms), None)
-
-
-def _measured_columns(table: Table, known: Collection[str], labels: list[str]) -> list[str]:
-    names = [each for each in table.columns if spelling(each, known) and each not in labels]
-    meant = {*names, *labels, *(_deviations_of(name, table) for name in names)}
-    others = [f"'{each}'{did_you_mean(each, known)}" for each in table.columns if each not in meant]
-    if not names:
-        raise InputError(f"{table.place}: no column names part of a model: {', '.join(others)}")
-    if others:
-        _log.warning(f"{table.place}: left out, as no model has them: {', '.join(others)}")
-    return names
-
-
-def _summary_rows(table: Table, names: list[str]) -> list[int]:
+def _summary_rows(table: Table, columns: SteadyColumns) -> list[int]:
     """A spreadsheet's row of sums or means lies on no invariant."""
     first, found = table.columns[0], []
-    for index, row in enumerate([] if first in names else table.rows):
+    for index, row in enumerate([] if first == columns.measured[0].heading else table.rows):
         if row.text(first).lower().rstrip(":") in _SUMMARY_LABELS:
             _log.warning(f"{row.place}: left out, as '{row.text(first)}' is no steady state")
             found.append(index)
     return found
 
 
-def _errors(table: Table, names: list[str], values: Floats, noise: Noise) -> Floats:
+def _errors(table: Table, columns: SteadyColumns, values: Floats, noise: Noise) -> Floats:
     """Each cell's relative standard deviation."""
+    names = columns.names
     levels, faults = _levels(noise, names), Faults()
     errors = np.tile(
         [levels.get(name, levels.get("", math.nan)) for name in names], (len(values), 1)
     )
-    for index, name in enumerate(names):
-        if column := _deviations_of(name, table):
-            deviations = table.numbers([column], math.nan)[:, 0]
-            with np.errstate(all="ignore"):
-                given = np.where(deviations > 0, deviations / values[:, index], math.nan)
-            errors[:, index] = np.where(np.isnan(deviations), errors[:, index], given)
+    for index, (name, column) in enumerate(zip(names, columns.measured, strict=True)):
+        if columns.deviations.are_given(column):
+            given = columns.relative_deviations(column)
+            errors[:, index] = np.where(np.isnan(given), errors[:, index], given)
             for row in np.flatnonzero(np.isnan(errors[:, index]) & (values[:, index] > 0)):
-                faults.add(table.rows[row].place, f"{column} needs a positive number")
+                faults.add(table.rows[row].place, f"{name} needs its standard deviation")
         elif name not in levels and "" not in levels:
             ways = f"give --noise, a column {name}_sd, or --replicates"
             faults.add(table.place, f"the noise of '{name}' is not known: {ways}")
@@ -164,16 +149,16 @@ def _levels(noise: Noise, names: list[str]) -> dict[str, float]:
     return levels
 
 
-def _usable_rows(table: Table, names: list[str], values: Floats, errors: Floats) -> np.ndarray:
+def _usable_rows(
+    table: Table, names: list[str], values: Floats, errors: Floats, has_own: np.ndarray
+) -> np.ndarray:
     """A zero may be another kind of steady state, such as one without enzyme: its row goes."""
     faults = Faults()
     for row, index in np.argwhere(np.isinf(values)):
         faults.add(table.rows[row].place, f"{names[index]} is infinite")
     faults.raise_any()
     is_zero = values <= _NEGLIGIBLE * np.nanmax(values, axis=0, initial=0)
-    for index, name in enumerate(names):
-        if _deviations_of(name, table):
-            is_zero[:, index] |= (errors[:, index] > 1 / _DETECTABLE) & ~np.isnan(values[:, index])
+    is_zero |= has_own & (errors > 1 / _DETECTABLE) & ~np.isnan(values)
     kept = ~is_zero.any(axis=1) & ~np.isnan(values).all(axis=1)
     culprits = ", ".join(np.array(names)[is_zero.any(axis=0)])
     cause = f"{culprits} zero, negative or within {_DETECTABLE} standard deviations of zero"

@@ -47,5 +47,6 @@ def from_replicates(
         levels = np.sqrt(np.nansum((logs - means[groups]) ** 2, axis=0) / freedom)
         errors = levels / np.sqrt(counts)
     # A residual may draw on one column alone, so only that column's freedom can be counted on.
-    level = float(np.sqrt(np.mean(levels**2)))
+    is_noisy = levels > 1e-12  # not a dose, which is the same throughout its group
+    level = float(np.sqrt(np.sum(levels**2) / max(is_noisy.sum(), 1)))
     return SteadyStates(tuple(names), np.exp(means), errors, level, float(freedom.min()))

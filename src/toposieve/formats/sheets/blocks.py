@@ -1,5 +1,6 @@
 """The tables in a file: one for each sheet, and another wherever the headings come again."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -8,15 +9,28 @@ from toposieve.errors import InputError
 from toposieve.formats.grids import NUMERIC, Grid, Record, find_header, folded
 from toposieve.formats.iqm.parameters import COLUMNS
 from toposieve.formats.sheets.headings import time_heading
+from toposieve.formats.sheets.vocabulary import Vocabulary
 from toposieve.formats.tables import Table
 
 # They help to tell the headings from a title.
 _COMMON = ("time", "condition", "observable", "value", "measurement", "sd", *COLUMNS)
 
 
-def blocks_in(path: Path, grids: list[Grid]) -> list[Table]:
+def sheets_to_read(grids: list[Grid], vocabulary: Vocabulary) -> tuple[list[Grid], dict[str, str]]:
+    """Also the other sheets, each with the reason why it is left out."""
+    left_out = dict.fromkeys(grids[0].hidden_sheets if grids else (), "it is hidden")
+    for grid in (each for each in grids if each.sheet):
+        if vocabulary.ignores(grid.sheet):
+            left_out[grid.sheet] = "as asked"
+        elif not _holds_numbers(grid):
+            left_out[grid.sheet] = "it holds no numbers"
+    return [each for each in grids if each.sheet not in left_out], left_out
+
+
+def blocks_in(path: Path, grids: list[Grid], names: Collection[str] = ()) -> list[Table]:
     """Headings keep their spelling, since `SD` or `Value` may be a name in the model."""
-    found = [(grid, *header) for grid in grids if (header := find_header(grid, _COMMON))]
+    expected = (*_COMMON, *names)
+    found = [(grid, *header) for grid in grids if (header := find_header(grid, expected))]
     if not found:
         raise InputError(f"{path}: no row of column headings was found")
     if grids[0].separator:
@@ -56,7 +70,7 @@ def _check_captions(table: Table, above: list[Record], header: Record) -> None:
             )
 
 
-def holds_numbers(grid: Grid) -> bool:
+def _holds_numbers(grid: Grid) -> bool:
     """Whether a sheet could be a table of values, and not a page of notes."""
     rows = (cells for _, cells in grid.records() if sum(map(bool, cells)) > 1)
     return any(NUMERIC.fullmatch(cell) for row in rows for cell in row)

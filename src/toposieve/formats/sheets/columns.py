@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from toposieve.errors import Faults, InputError
-from toposieve.formats.sheets import units
 from toposieve.formats.sheets.headings import (
     BESIDE_VALUES,
     Column,
@@ -15,7 +14,7 @@ from toposieve.formats.sheets.headings import (
     time_heading,
 )
 from toposieve.formats.sheets.vocabulary import Vocabulary
-from toposieve.formats.tables import Row, Table
+from toposieve.formats.tables import Table
 
 _MEANINGS: dict[Role, str] = {
     "time": "time",
@@ -93,12 +92,12 @@ def _series(column: Column) -> tuple[str, str]:
     return column.replicate.removeprefix("#"), column.gel
 
 
-def _belongs(column: Column, value: Column) -> bool:
+def belongs(column: Column, value: Column) -> bool:
     return column.name in ("", value.name) and _series(column) in (("", ""), _series(value))
 
 
 def _check_beside(column: Column, values: list[Column], columns: list[Column]) -> None:
-    heading, own = column.heading, [each for each in values if _belongs(column, each)]
+    heading, own = column.heading, [each for each in values if belongs(column, each)]
     if not own:
         raise InputError(f"'{heading}' has no column of the values that it belongs to")
     sides = {columns.index(each) < columns.index(column) for each in own}
@@ -134,32 +133,6 @@ def counts_up(labels: Collection[str]) -> bool:
     parts = [re.fullmatch(r"(\D*)(\d{1,9})", each) for each in labels]
     numbers = sorted(int(each[2]) for each in parts if each)
     return len({x[1] for x in parts if x}) == 1 and numbers == list(range(1, len(labels) + 1))
-
-
-def beside(columns: list[Column], role: Role, value: Column) -> Column | None:
-    """The column in this role that belongs most closely to `value`."""
-    own = (each for each in columns if each.role == role and _belongs(each, value))
-    return max(own, key=lambda each: (bool(each.name), _series(each)), default=None)
-
-
-def deviation(row: Row, column: Column, value: Column, size: float) -> float:
-    """A cell of `column` as a standard deviation in the unit of `value`, which is `size`."""
-    cell = row.number(column.heading, math.nan)
-    if cell < 0 or math.isinf(cell):
-        raise InputError(f"{row.place}: a standard deviation cannot be {cell:g}")
-    if column.unit == "%":
-        whole = 1 / math.log(value.log_base) if value.log_base else abs(size)
-        return float(f"{cell / 100 * whole:.12g}")
-    return in_unit_of(value, column, cell, row)
-
-
-def in_unit_of(value: Column, column: Column, cell: float, row: Row) -> float:
-    if column.is_arbitrary or value.is_arbitrary or value.log_base:
-        return cell
-    try:
-        return units.converted(cell, column.unit, value.unit)
-    except InputError as error:
-        raise InputError(f"{row.place}: in {column.heading}, {error}") from None
 
 
 def explain(

@@ -159,7 +159,8 @@ def _named(text: str, vocabulary: Vocabulary) -> str:
 def _core(text: str, vocabulary: Vocabulary) -> Column | None:
     name, keyword = _named(text, vocabulary), None if text.startswith("[") else _keyword(text)
     is_constant = vocabulary.species_of(name) in vocabulary.constants
-    if name and keyword and (is_constant or text not in vocabulary.names):
+    is_clear = not keyword or keyword.role == "value" or text in vocabulary.names
+    if name and keyword and (is_constant or not is_clear):
         raise InputError(
             f"'{text}' could be the model's {name}, or have its usual meaning in a table: "
             f"write [{name}] for the model's, and otherwise another word"

@@ -9,7 +9,8 @@ from pathlib import Path
 from toposieve.errors import Faults, InputError
 from toposieve.formats.limits import check_size
 from toposieve.formats.sheets import cells
-from toposieve.formats.sheets.columns import beside, check_columns, classify, deviation, in_unit_of
+from toposieve.formats.sheets.columns import check_columns, classify
+from toposieve.formats.sheets.deviations import Deviations
 from toposieve.formats.sheets.headings import (
     Column,
     Role,
@@ -84,7 +85,7 @@ class _Reader:
         self._place, self._columns, self._vocabulary = table.place, columns, vocabulary
         self._treatments = Treatments(table, columns, vocabulary)
         self._series = series_in(self.name)
-        self._beside = cache(lambda role, value: beside(columns, role, value))
+        self._deviations = Deviations(columns)
         self._named = cache(self._with_name)
 
     def readings(self, row: Row, time: float, time_unit: str) -> list[Reading]:
@@ -108,12 +109,12 @@ class _Reader:
                 column = with_unit(column, unit, self._vocabulary)
             except InputError as error:
                 raise InputError(f"{row.place}: {error}") from None
-        value, censoring = cells.measured(row, column, self._number(row, "limit", own, column))
+        value, censoring = cells.measured(row, column, self._deviations.cell(row, "limit", column))
         gel = column.gel or self._text(row, "gel") or self._series.get("gel", "")
         if not gel and any(each.role == "gel" for each in self._columns):
             raise InputError(f"{row.place}: the gel is blank; give it in every row")
         series = self._series.get("replicate"), self._text(row, "replicate"), column.replicate
-        sd = self._sd(row, own, column, value)
+        sd = self._deviations.of(row, column, value)
         return replace(
             shared,
             quantity=column.name,
@@ -143,21 +144,3 @@ class _Reader:
         unit, base = named.unit or column.unit, named.log_base or column.log_base
         merged = replace(column, name=named.name, unit=unit, log_base=base)
         return in_its_measure(merged, self._vocabulary)
-
-    def _number(self, row: Row, role: Role, own: Column, column: Column) -> float:
-        if other := self._beside(role, own):
-            return in_unit_of(column, other, row.number(other.heading, math.nan), row)
-        return math.nan
-
-    def _sd(self, row: Row, own: Column, column: Column, value: float) -> float:
-        """Bounds are taken to lie one standard deviation from the value, on average."""
-        above = self._number(row, "+", own, column) - value
-        below = value - self._number(row, "-", own, column)
-        if above < 0 or below < 0:
-            name = column.name
-            cause = f"{name}+ and {name}- are bounds, so {value:g} must lie between them"
-            raise InputError(f"{row.place}: {cause}")
-        other = self._beside("sd", own) or self._beside("cv", own)
-        sd = deviation(row, other, column, value) if other else math.nan
-        sides = [each for each in (above, below) if 0 <= each < math.inf]
-        return float(f"{sum(sides) / len(sides):.12g}") if math.isnan(sd) and sides else sd

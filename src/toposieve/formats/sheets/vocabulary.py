@@ -1,7 +1,7 @@
 """The names that a table may use for the parts of a model."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -74,6 +74,20 @@ class Vocabulary:
     @cached_property
     def _species(self) -> dict[str, str]:
         return {x: name for name, x in (*self.concentrations.items(), *self.amounts.items())}
+
+
+def merged(vocabularies: Collection[Vocabulary], ignored: Collection[str]) -> Vocabulary:
+    """For a table that several models share."""
+    shown = {pair for each in vocabularies for pair in each.display_names.items()}
+    counts = Counter(text for text, _ in shown)
+    return Vocabulary(
+        {name for each in vocabularies for name in each.names},
+        constants={name for each in vocabularies for name in each.constants},
+        display_names={text: name for text, name in shown if counts[text] == 1},
+        concentrations={x: y for each in vocabularies for x, y in each.concentrations.items()},
+        amounts={x: y for each in vocabularies for x, y in each.amounts.items()},
+        ignored=ignored,
+    )
 
 
 def vocabulary_of(network: Network, display_names: Mapping[str, str]) -> Vocabulary:
