@@ -90,7 +90,7 @@ def test_no_invariant(data):
         ({}, {"test": "sharp"}, "neither cone nor paper"),
         ({"signal": 0}, {}, "every row has signal zero"),
         ({"signal": "high"}, {}, "row 1: in signal, 'high' is not a number"),
-        ({"signal_sd": -1}, {}, "signal_sd needs a positive number"),
+        ({"signal_sd": -1}, {}, "deviation of signal cannot be -1"),
         ({"id": range(100)}, {"noise": None, "replicates": "id"}, "no noise can be estimated"),
     ],
 )

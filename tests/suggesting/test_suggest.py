@@ -46,6 +46,8 @@ def test_a_set_gains_nothing_from_a_repeated_answer(run):
         (TABLE.replace("b,plain", "b,plane"), r"next.csv, row 3.*did you mean 'plain'"),
         (TABLE.replace("0.01", "-1"), "row 2.*positive"),
         ("observable,time\nb,1\n", "no column 'condition'"),
+        ("observable,condition,time,dose\nb,plain,1,5\n", "'dose' means nothing for a candidate"),
+        ("observable,condition,time (h)\nb,plain,1\n", "states no unit of time"),
         ("observable,condition,time\n", "1 to 10,000 candidates"),
     ],
 )

@@ -11,6 +11,7 @@ from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.hypotheses import read_hypotheses
 from toposieve.formats.models import open_model
 from toposieve.formats.petab.formulas import parse_formula
+from toposieve.formats.sbml_labels import display_names
 from toposieve.formats.tables import read_table
 from toposieve.problem.editing import varying_names
 from toposieve.problem.expression import Expr, symbols_in, walk
@@ -40,6 +41,11 @@ def read_root_model(path: Path, hypotheses: Path | None = None) -> tuple[Study, 
     if hypotheses is None:
         return Study(network, (), (), ()), None
     return read_hypotheses(hypotheses, Study(network, constants, (), ()))
+
+
+def read_display_names(path: str | Path) -> dict[str, str]:
+    is_problem = Path(path).suffix.lower() in (".yaml", ".yml")
+    return {} if is_problem else display_names(open_model(path).document.getModel())
 
 
 def read_root_models(

@@ -133,7 +133,7 @@ class Table:
     def _plain_numbers(self, columns: Sequence[str]) -> NDArray[np.float64] | None:
         """The columns, if the table is a full rectangle in which they hold plain numbers."""
         text, separator = self._grid.text, self._grid.separator
-        if not columns or not separator or '"' in text or (separator != "," and "," in text):
+        if not columns or not text or '"' in text or (separator != "," and "," in text):
             return None
         body = lines(text)
         in_body = text.count(separator) - "".join(islice(body, self._header_line)).count(separator)

@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from toposieve.errors import Faults, InputError
-from toposieve.formats.invariants import read_invariants, read_root_models
+from toposieve.formats.invariants import read_display_names, read_invariants, read_root_models
+from toposieve.formats.sheets.vocabulary import merged, vocabulary_of
 from toposieve.formats.steady_states import Noise, in_own_names, read_steady_states
 from toposieve.problem.space import ON, ModelSpace
 from toposieve.runs.execution import Execution
@@ -36,6 +37,7 @@ def screen(
     out: File | None = None,
     same_units: bool = False,
     replicates: str | None = None,
+    ignore: Names = (),
     hypotheses: File | None = None,
     test: str = "cone",
     alpha: float = RejectionRule.alpha,
@@ -65,10 +67,16 @@ def screen(
     if device != "cpu":
         raise InputError(f"the screen simulates nothing, so its device is cpu, not '{device}'")
     rule = _checked_rule(test, same_units, alpha, noise_margin)
-    roots = read_root_models([models] if isinstance(models, File) else models, hypotheses)
-    names = {name: candidates.observable_network(study).names for name, (study, _) in roots.items()}
-    known = set().union(*names.values())
-    states = read_steady_states(data, known, noise, replicates, time)
+    paths = [models] if isinstance(models, File) else models
+    roots = read_root_models(paths, hypotheses)
+    networks = {name: candidates.observable_network(study) for name, (study, _) in roots.items()}
+    names = {name: network.names for name, network in networks.items()}
+    each_own = list(map(vocabulary_of, networks.values(), map(read_display_names, paths)))
+    vocabulary = merged(
+        each_own, [x.strip() for x in ignore.split(",")] if isinstance(ignore, str) else ignore
+    )
+    known = vocabulary.names
+    states = read_steady_states(data, vocabulary, noise, replicates, time, same_units)
     own, plans, faults = {}, {}, Faults()
     for name, (study, _) in roots.items():
         with faults.at(name):

@@ -49,7 +49,7 @@ def cone_test(
     """
     cases = _informative(list(usable(derivation, data)), rule.same_units)
     if not cases:
-        return Verdict(NOT_REJECTED if derivation.invariants else NO_INVARIANT)
+        return Verdict()
     misfits = [Misfit(invariant, rows, rule.same_units) for invariant, rows in cases]
     counts = np.array([len(rows.values) for _, rows in cases])
     leeway = (1 - rule.margin) ** -2
@@ -107,7 +107,7 @@ def coplanarity_error(invariant: Invariant, rows: SteadyStates) -> float:
 
 def paper_test(derivation: Derivation, data: SteadyStates, rule: RejectionRule) -> Verdict:
     """Reject if any invariant's Δ exceeds the χ quantile, as published."""
-    verdicts = [Verdict(NOT_REJECTED if derivation.invariants else NO_INVARIANT)]
+    verdicts = []
     for invariant, rows in usable(derivation, data):
         error, count = coplanarity_error(invariant, rows), len(rows.values)
         p = float(chdtrc(count, error**2))
@@ -115,4 +115,4 @@ def paper_test(derivation: Derivation, data: SteadyStates, rule: RejectionRule) 
         verdict = REJECTED if p < rule.alpha else NOT_REJECTED
         total = len(derivation.invariants)
         verdicts.append(Verdict(verdict, p, limit, error, count, total, invariant))
-    return max(verdicts[1:], key=lambda each: each.noise_limit, default=verdicts[0])
+    return max(verdicts, key=lambda each: each.noise_limit, default=Verdict())

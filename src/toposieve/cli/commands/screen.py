@@ -31,6 +31,7 @@ def command(
     out: Out,
     noise: _Noise = None,
     replicates: _Replicates = None,
+    ignore: Annotated[str, Option(metavar="A,B", help="Columns and sheets to leave out.")] = "",
     same_units: Annotated[bool, Option("--same-units", help="All columns share one unit.")] = False,
     hypotheses: HypothesesFile = None,
     test: Annotated[str, Option(help="cone, or paper for the published test.")] = "cone",

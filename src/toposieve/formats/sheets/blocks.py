@@ -46,7 +46,9 @@ def _blocks(path: Path, grid: Grid, header: Record) -> list[Table]:
     _check_captions(Table(path, grid, header, ()), records[:first], header)
     clocks = {cell for cell in header[1] if time_heading(cell)}
     starts = [i for i, (_, cells) in enumerate(records) if i > first and clocks.intersection(cells)]
-    while clocks and len(records) > first + 1 and not any(records[-1][1][1:]):
+    if not clocks:
+        return [Table(path, grid, header, ())]
+    while len(records) > first + 1 and not any(records[-1][1][1:]):
         records.pop()  # a footnote; between blocks, such a row might name a condition
     tables = []
     for start, end in pairwise([first, *(x for x in starts if x < len(records)), len(records)]):

@@ -134,7 +134,8 @@ def _bare(heading: str) -> str:
 
 
 def _parse(text: str, vocabulary: Vocabulary) -> Column | None:
-    if column := _core(text, vocabulary):
+    """A keyword comes last, so that 'R_sd' is the deviation of R, and no RSD."""
+    if column := _name(text, vocabulary):
         return column
     match = _INITIAL.fullmatch(text)
     if match and (name := _named(match[match.lastindex or 0], vocabulary)):
@@ -144,11 +145,12 @@ def _parse(text: str, vocabulary: Vocabulary) -> Column | None:
     for rest, mark, is_bracketed in _splits(text):
         if not is_bracketed and re.search(r"[ _]\d+$", rest) and _PLAIN_UNIT.fullmatch(mark):
             continue  # 'A 1 nM' is a dose, not replicate 1 in nM
-        # A word may also stand first, as in 'SD A' or 'log10(V)'.
-        for core, marks in ((rest, _marks(mark, is_bracketed)), (mark, _word_marks(rest))):
-            if marks is not None and (inner := _parse(core, vocabulary)):
-                return _marked(inner, marks)
-    return None
+        # A word may also stand first, as in 'log10(V)' or 'SD [L]', where L is no litre.
+        for core, marks in ((mark, _word_marks(rest)), (rest, _marks(mark, is_bracketed))):
+            inner = None if marks is None else _parse(core, vocabulary)
+            if inner and (column := _marked(inner, marks or {})):
+                return column
+    return _keyword(text)
 
 
 def _named(text: str, vocabulary: Vocabulary) -> str:
@@ -156,7 +158,7 @@ def _named(text: str, vocabulary: Vocabulary) -> str:
     return vocabulary.concentrations.get(name, name) if text.startswith("[") else name
 
 
-def _core(text: str, vocabulary: Vocabulary) -> Column | None:
+def _name(text: str, vocabulary: Vocabulary) -> Column | None:
     name, keyword = _named(text, vocabulary), None if text.startswith("[") else _keyword(text)
     is_constant = vocabulary.species_of(name) in vocabulary.constants
     is_clear = not keyword or keyword.role == "value" or text in vocabulary.names
@@ -165,7 +167,7 @@ def _core(text: str, vocabulary: Vocabulary) -> Column | None:
             f"'{text}' could be the model's {name}, or have its usual meaning in a table: "
             f"write [{name}] for the model's, and otherwise another word"
         )
-    return Column(text, "setting" if is_constant else "value", name) if name else keyword
+    return Column(text, "setting" if is_constant else "value", name) if name else None
 
 
 def _keyword(text: str) -> Column | None:
