@@ -3,7 +3,8 @@
     python benchmarks/biomodels.py [--only 45 111] [--end 100] [--cache FOLDER]
 
 They agree if no species differs by 1% of its peak at any of 101 times. RoadRunner runs at two tight
-tolerances. The exit status is 1 if toposieve is wrong, or fails where the peer does not.
+tolerances, and where it fails, SciPy. The exit status is 1 if toposieve is wrong, or fails
+where the peer does not.
 """
 
 import argparse
@@ -13,14 +14,19 @@ import sys
 import tarfile
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from conformance import suites_folder
+from scipy.integrate import solve_ivp
 
 import toposieve
+from toposieve.engine.system import System
 from toposieve.formats.models import read_model
-from toposieve.problem.expression import walk
+from toposieve.problem.equations import Equations
+from toposieve.problem.expression import TIME, evaluate, walk
+from toposieve.scoring.simulation import variable_formula
 
 SHARE = 0.01
 PEER_TOLERANCES = [(1e-9, 1e-16), (1e-12, 1e-30)]
@@ -56,6 +62,27 @@ def peer(model, times, names, folder):
     return [each for each in found if np.isfinite(each).all()]
 
 
+def in_scipy(network, times, names):
+    """Radau on the model's equations, for a model without events."""
+    system = System(network, [], [])
+    rates = [system.formula(f) for f in Equations(network).derivatives.values()]
+    outputs = [system.formula(variable_formula(network, name)) for name in names]
+    start = {x.name: evaluate(value, {TIME.name: 0}) for x, value in system.initial.items()}
+
+    def values(formulas, time, states):
+        known = (
+            start
+            | {TIME.name: time}
+            | {x.name: y for x, y in zip(system.states, states, strict=True)}
+        )
+        return [evaluate(f, known) + 0 * states[0] for f in formulas]
+
+    states = [start[x.name] for x in system.states]
+    options = {"rtol": 1e-8, "atol": 1e-14, "vectorized": True}
+    course = solve_ivp(partial(values, rates), times[[0, -1]], states, "Radau", times, **options)
+    return [np.transpose(values(outputs, times, course.y))] if course.success else []
+
+
 def deviation(own, theirs):
     """A species that stays at the rounding level of the largest has no peak to speak of."""
     peaks = abs(theirs).max(axis=0, initial=0)
@@ -83,8 +110,10 @@ def verdict(model, times, folder):
         if "has no value" in messages.last:
             return "lacks a value", messages.last
         return "FAILED" if theirs else "both fail", messages.last
+    if not theirs and not network.events:
+        theirs = in_scipy(network, times, names)
     if not theirs:
-        return "only the peer fails", ""
+        return "only the peers fail", ""
     if min(off := [deviation(own, each) for each in theirs]) <= SHARE:
         return "agrees", ""
     if any(f.op == "eq" for f in walk(event.trigger for event in network.events)):

@@ -1,6 +1,7 @@
 import math
 import shutil
 from importlib.resources import files
+from pathlib import Path
 
 import libsbml
 import numpy as np
@@ -13,6 +14,7 @@ from toposieve.exporting.export import write_submodel
 
 pytestmark = pytest.mark.filterwarnings("ignore:::petab.*")
 EXAMPLES = files("toposieve") / "examples"
+FAULTS = Path(__file__).parent / "faults"
 HILL = """
 species A = 2, B = 0
 make: -> B; v * Kn / (Kn + A^n) + w * A / (K + A)
@@ -148,3 +150,32 @@ def test_nothing_is_overwritten(tmp_path):
     with pytest.raises(toposieve.InputError, match="nothing is overwritten"):
         exported(problem, [], tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("name", "kept", "chi2"),
+    [
+        ("export_event", [], 0),
+        ("export_compartment", [], None),
+        ("export_compartment", ["V"], None),
+    ],
+)
+def test_an_export_is_valid_and_the_same_model(tmp_path, name, kept, chi2):
+    problem = toposieve.load(FAULTS / name / "problem.yaml")
+    values = {"w": 2} if name == "export_event" else {}
+    path = exported(problem, kept, tmp_path, values)
+    assert_valid(path)
+    off = {
+        n: x for h in problem.space.hypotheses if h.id not in kept for n, x in h.off_values.items()
+    }
+    expected = problem.score(pd.DataFrame([values | off])).chi2[0] if chi2 is None else chi2
+    assert toposieve.load(path).score().chi2[0] == pytest.approx(expected, abs=1e-9)
+
+
+def test_an_export_that_would_be_another_model_is_not_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("toposieve.formats.sbml_editing.varying_names", lambda _: set())
+    with pytest.raises(
+        toposieve.InputError, match=r"differ from the root .*measurements.tsv, row 3"
+    ):
+        exported(toposieve.load(FAULTS / "export_event" / "problem.yaml"), [], tmp_path / "out")
+    assert not (tmp_path / "out").exists()

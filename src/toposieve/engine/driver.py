@@ -6,14 +6,16 @@ It is the same for every model and lane width, so Numba compiles it once and kee
 
 import math
 import zlib
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
+from toposieve.compiling import cached_njit
 from toposieve.engine import tables
 from toposieve.engine.emitter import ENTRY
 from toposieve.engine.slots import Kernel, Slot
@@ -53,7 +55,7 @@ def _named_after_constants(function: Any) -> Any:
     return function
 
 
-@njit(cache=True, nogil=True, **_OPTIONS)
+@partial(cached_njit, **_OPTIONS)
 @_named_after_constants
 def solve_rows(entry: int, w: NDArray, plan: Plan, batch: Batch, first: int, stride: int) -> None:
     """Solve every `stride`th row from `first` on."""

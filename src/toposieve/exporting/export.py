@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from toposieve.formats.folders import write_new
 from toposieve.formats.petab.formulas import NAME
 from toposieve.formats.petab.start import constants
 from toposieve.formats.petab.submodel import submodel_files
-from toposieve.problem.evaluator import Floats
+from toposieve.formats.problems import read_problem
+from toposieve.problem.evaluator import WITNESS_RTOL, Floats
 from toposieve.problem.expression import Expr, Rewriter, substitution, symbols_in
 from toposieve.problem.space import ON, Choices
 from toposieve.problem.study import Study
@@ -27,6 +29,7 @@ from toposieve.scoring.problem import CompiledProblem
 from toposieve.scoring.running import space_of, stored_problem
 from toposieve.structure.limits import with_limits
 
+_ALLOWED_SHIFT = 1e-3  # in a prediction, as a share of its noise
 _log = logging.getLogger("toposieve")
 
 
@@ -54,8 +57,30 @@ def write_submodel(problem: CompiledProblem, choices: Choices, values: Floats, o
     infinite = {name for name in fixed if witness[name] == math.inf}
     files = submodel_files(problem.files, witness, fixed, _in_the_limit(study, infinite))
     _warn_of_infinities(problem, infinite)
+    _check_against_root(problem, projected, files)
     write_new(out, files)
     return out / "problem.yaml"
+
+
+def _check_against_root(problem: CompiledProblem, values: Floats, files: dict[str, bytes]) -> None:
+    """Reads the files as any user would, and compares what they predict, point by point."""
+    with TemporaryDirectory() as folder:
+        write_new(Path(folder), files)
+        written = CompiledProblem(read_problem(Path(folder) / "problem.yaml"))
+    nominal = np.array([[each.nominal for each in written.study.parameters]])
+    root = problem.evaluator(values[None], rtol=WITNESS_RTOL, details=True)
+    copy = written.evaluator(nominal, rtol=WITNESS_RTOL, details=True)
+    if root.failed[0]:
+        cause = problem.cause_of_failure(values, WITNESS_RTOL)
+        raise InputError(f"this submodel cannot be simulated, so it is not exported: {cause}")
+    shift = abs(np.asarray(copy.residuals) - np.asarray(root.residuals))[0]
+    agrees = shift <= _ALLOWED_SHIFT * (1 + abs(np.asarray(root.residuals)[0]))
+    agrees &= np.isclose(np.asarray(copy.sigmas), np.asarray(root.sigmas), _ALLOWED_SHIFT, 0)[0]
+    if not agrees.all():
+        place = problem.files.place_of_measurement(int(agrees.argmin()))
+        raise InputError(
+            f"this submodel is not exported: as SBML it would differ from the root model at {place}"
+        )
 
 
 def _witness(store: Store, problem: CompiledProblem, choices: Choices) -> Floats:

@@ -8,6 +8,7 @@ LIMITS = {
     "megabytes": 200,
     "megabytes of YAML": 1,
     "species": 10_000,
+    "submodels": 2_000,
     "reactions": 50_000,
     "parameters": 50_000,
     "experiments": 100_000,

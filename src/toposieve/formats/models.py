@@ -8,8 +8,10 @@ from pathlib import Path
 import libsbml
 
 from toposieve.errors import InputError
+from toposieve.formats.archives import is_packed, model_in
 from toposieve.formats.grids import read_text
 from toposieve.formats.limits import check_size
+from toposieve.formats.nesting import count_submodels
 from toposieve.formats.sbml import to_network
 from toposieve.formats.sbml_writer import to_sbml
 from toposieve.problem.network import Network
@@ -17,6 +19,7 @@ from toposieve.problem.network import Network
 _UNDERSTOOD_PACKAGES = ("comp", "l3v2extendedmath")
 # SBML's rules on metaids, SBO terms, unit ids, annotations and notes, which no number depends on.
 _HARMLESS = {10307, 10308, 10309, 10311, *range(10401, 10405), *range(10801, 10806)}
+_DRAWING = re.compile(r"[Pp]ackage '?(layout|render)")  # libSBML counts some as faults of the core
 _ANTIMONY_IMPORT = re.compile(r'^\s*import\s+"([^"\n]+)"', re.MULTILINE)
 
 
@@ -36,10 +39,18 @@ def read_model(path: Path | str) -> Network:
 
 def open_model(path: Path | str) -> ModelFile:
     path = Path(path)
+    if is_packed(path):
+        return ModelFile(_open_text(model_in(path)).document, (path,))
+    return _open_text(path)
+
+
+def _open_text(path: Path) -> ModelFile:
     text = _text(path)
     files = tuple(_with_imports(path, {}))
+    check_size(path, count_submodels([text, *map(_text, files[1:])]), "submodels")
     document = libsbml.readSBMLFromString(text if _is_xml(text) else _translate(text, path))
     document.setLocationURI(f"file:{path.resolve().as_posix()}")
+    _drop_drawings(document)
     _check_packages(document, path)
     _check_log(document, path)
     if document.getModel() is None:
@@ -97,7 +108,11 @@ def _translate(text: str, path: Path) -> str:
 
 
 def _from_antimony(text: str, path: Path) -> str:
-    import antimony
+    try:
+        import antimony
+    except ImportError:
+        cause = "the package antimony is not installed, and has no wheel for Linux on ARM"
+        raise InputError(f"{path}: {cause}; give the model as SBML") from None
 
     antimony.addDirectory(str(path.resolve().parent))
     try:
@@ -111,6 +126,21 @@ def _from_antimony(text: str, path: Path) -> str:
     finally:
         antimony.clearPreviousLoads()
         antimony.clearDirectories()
+
+
+def _drop_drawings(document: libsbml.SBMLDocument) -> None:
+    """If they are faulty. Then whatever is written from this document is valid."""
+    if any(map(_is_about_drawing, map(document.getError, range(document.getNumErrors())))):
+        spaces = document.getNamespaces()
+        declared = [(spaces.getURI(i), spaces.getPrefix(i)) for i in range(spaces.getLength())]
+        for uri, prefix in declared:
+            if re.search("/(layout|render)/|/bcb/sbml/", uri):
+                document.enablePackageInternal(uri, prefix, False)
+                document.getNamespaces().remove(prefix)
+
+
+def _is_about_drawing(error: libsbml.SBMLError) -> bool:
+    return error.getPackage() in ("layout", "render") or bool(_DRAWING.search(error.getMessage()))
 
 
 def _check_packages(document: libsbml.SBMLDocument, path: Path) -> None:
@@ -134,6 +164,7 @@ def _check_log(document: libsbml.SBMLDocument, path: Path) -> None:
         for error in map(document.getError, range(document.getNumErrors()))
         if error.getSeverity() >= libsbml.LIBSBML_SEV_ERROR
         and error.getErrorId() not in _HARMLESS
+        and not _is_about_drawing(error)
         and error.getPackage() in ("", "core", *_UNDERSTOOD_PACKAGES)
     ]
     if faults:

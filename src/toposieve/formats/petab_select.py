@@ -5,7 +5,7 @@ import math
 import os
 import string
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,9 @@ class Selection:
     @property
     def petab_yaml(self) -> Path:
         return self.definitions[0].petab_yaml
+
+    # Estimated between equal bounds, so that no fit reports them.
+    exact: Mapping[str, float] = field(default_factory=dict)
 
     def applied_to(self, study: Study) -> tuple[Study, ModelSpace]:
         """The root model, which estimates whatever any subspace does, and the model space."""
@@ -97,13 +100,17 @@ class Selection:
         allowed = dict(zip(space.ids, subspace.allowed, strict=True))
         indices = {name: allowed[name].index(chosen[name]) for name in definition.options}
         options = {name: definition.options[name][index] for name, index in indices.items()}
+        off = {
+            name for column, x in options.items() if x is not None for name in self._members(column)
+        }
+        estimates = {**{n: x for n, x in self.exact.items() if n not in off}, **estimates}
         model_hash = f"{definition.id}-{_hashed(list(indices.values()))}"
         model = {
             _ID: definition.id,
             "model_subspace_indices": list(indices.values()),
             "criteria": {_CRITERIA.get(k, k.upper()): float(v) for k, v in criteria.items()},
             "model_hash": model_hash,
-            _YAML: os.path.relpath(definition.petab_yaml, path.resolve().parent),
+            _YAML: _seen_from(path.resolve().parent, definition.petab_yaml),
             "estimated_parameters": {name: float(value) for name, value in estimates.items()},
             "model_id": model_hash,
             "parameters": {name: "estimate" if v is None else v for name, v in options.items()},
@@ -114,6 +121,11 @@ class Selection:
 
     def _members(self, column: str) -> Sequence[str]:
         return self.metaparameters.get(column, [column])
+
+
+def _seen_from(folder: Path, file: Path) -> str:
+    """No relative path leads from one Windows drive to another."""
+    return os.path.relpath(file, folder) if file.anchor == folder.anchor else str(file)
 
 
 def is_selection(document: Mapping[str, Any]) -> bool:

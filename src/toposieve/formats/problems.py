@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toposieve.errors import Faults, InputError
+from toposieve.formats.archives import is_packed, problem_in
 from toposieve.formats.hypotheses import read_hypotheses
 from toposieve.formats.petab.index import read_yaml
 from toposieve.formats.petab.reader import ProblemFiles, read_petab
@@ -21,13 +22,16 @@ def read_problem(path: Path | str, hypotheses: Path | str | None = None) -> Prob
 
 
 def _read(path: Path, hypotheses: Path | str | None) -> ProblemFiles:
-    faults = Faults()
+    faults, beside = Faults(), path.with_name("hypotheses.tsv")
+    if is_packed(path):
+        path = problem_in(path)
+        beside = beside if beside.exists() else path.with_name(beside.name)
     if is_selection(document := read_yaml(path)):
         if hypotheses:
             raise InputError(f"{path}: PEtab Select has its own model space; drop --hypotheses")
         return _read_selected(path, read_selection(path, document))
     problem = read_petab(path, faults)
-    table = Path(hypotheses or path.with_name("hypotheses.tsv"))
+    table = Path(hypotheses or beside)
     if hypotheses or table.exists():
         with faults.at():
             study, space = read_hypotheses(table, problem.study)
@@ -43,6 +47,8 @@ def _read_selected(path: Path, selection: Selection) -> ProblemFiles:
         study, space = selection.applied_to(problem.study)
     faults.raise_any()
     files = (path, *selection.files, *problem.files)
+    exact = {p.id: p.lower for p in study.parameters if p.estimated and p.lower == p.upper}
+    selection = replace(selection, exact=exact)
     return replace(problem, study=study, space=space, files=files, selection=selection)
 
 

@@ -7,6 +7,7 @@ import libsbml
 
 from toposieve.formats.mathml import MathReader
 from toposieve.formats.printing import to_mathml
+from toposieve.problem.editing import varying_names
 from toposieve.problem.expression import ZERO, Expr, substitution, symbols_in
 from toposieve.problem.network import Network
 
@@ -41,7 +42,8 @@ def remove_dead_reactions(
     model: libsbml.Model, network: Network, off: Mapping[str, float], needed: set[str]
 ) -> None:
     """Remove the reactions that the `off` values stop, unless something refers to them."""
-    switch = substitution({name: value for name, value in off.items() if math.isfinite(value)})
+    varying = varying_names(network)  # an event or a rule may switch it on again
+    switch = substitution({n: x for n, x in off.items() if math.isfinite(x) and n not in varying})
     formulas = [formula for _, formula in _formulas(model, network)]
     needed = {*needed, *symbols_in(*formulas), *network.rules, *network.rates}
     needed.update(each.getSymbol() for each in model.getListOfInitialAssignments())

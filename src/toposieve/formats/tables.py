@@ -74,6 +74,7 @@ class Table:
         self.path, self.sheet = path, grid.sheet
         self.place = f"{path}, sheet '{grid.sheet}'" if grid.sheet else str(path)
         self._grid = grid
+        self._unread: set[int] = set()
         self._header_line, cells = header
         self.header = _respelled([_unguarded(x) for x in cells[: width(cells)]], expected)
         self.positions = {name: index for index, name in enumerate(self.header) if name}
@@ -92,6 +93,10 @@ class Table:
             raise InputError(
                 *(f"{self.place}: no column '{c}'{did_you_mean(c, others)}" for c in missing)
             )
+
+    def set_aside(self, columns: Collection[str]) -> None:
+        """These columns hold labels: a "0,5" there says nothing of how numbers are written."""
+        self._unread = {self.positions[name] for name in columns}
 
     def to_number(self, text: str) -> float | None:
         """`text` as a number in this table's notation; None if it is something else."""
@@ -172,7 +177,8 @@ class Table:
         return {
             mark
             for _, cells in self._grid.records()
-            for cell in cells
+            for index, cell in enumerate(cells)
+            if index not in self._unread
             for mark, pattern in _MARKED.items()
             if mark in cell and pattern.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
         }

@@ -33,8 +33,10 @@ class _Observable:
 
 
 class Observables:
-    def __init__(self, tables: Sequence[Table], scope: cells.Scope, faults: Faults) -> None:
-        self._scope = scope
+    def __init__(
+        self, tables: Sequence[Table], version: int, scope: cells.Scope, faults: Faults
+    ) -> None:
+        self._version, self._scope = version, scope
         self._rows = cells.rows_by_id(tables, "observableId", faults)
         self._referable = {name for name in self._rows if name not in scope}
         self._sound: dict[str, _Observable] = {}
@@ -76,7 +78,13 @@ class Observables:
     def _read(self, name: str, row: Row) -> _Observable:
         placeholders = {kind: self._placeholders(name, row, kind) for kind in _KINDS}
         distribution, scale = cells.choice(row, "noiseDistribution", _DISTRIBUTIONS)
-        scale = scale or cells.choice(row, "observableTransformation", {"": "lin", **SCALES})
+        column = cells.choice(row, "observableTransformation", {"": "lin", **SCALES})
+        if self._version == 2 and column not in ("lin", scale):
+            raise InputError(
+                f"{row.place}: PEtab 2 has no observableTransformation; remove that column, and "
+                f"for {column} scale write {column}-{distribution} as the noiseDistribution"
+            )
+        scale = scale or column
         local = {*placeholders["observable"], *self._referable}
         faults = Faults()
         with faults.at():
@@ -88,7 +96,7 @@ class Observables:
 
     def _placeholders(self, name: str, row: Row, kind: str) -> list[str]:
         """Version 2 lists them; version 1 knows them by their numbered names."""
-        if listed := cells.parts(row, f"{kind}Placeholders"):
+        if self._version == 2 and (listed := cells.parts(row, f"{kind}Placeholders")):
             if taken := [each for each in listed if each in self._scope]:
                 raise InputError(f"{row.place}: the placeholder '{taken[0]}' is already defined")
             return listed

@@ -24,31 +24,27 @@ from toposieve.problem.network import Network
 from toposieve.problem.space import ModelSpace
 from toposieve.problem.study import Experiment, Measurement, Parameter, Study
 
-# For each table, the columns that it must have, and the others that mean something.
+# For each table, the columns that it must have, and the others that mean something: in both
+# versions, in version 1, and in version 2.
 _COLUMNS = {
     "parameter": (
-        "parameterId estimate",
-        "lowerBound upperBound nominalValue parameterScale priorDistribution priorParameters "
-        "objectivePriorType objectivePriorParameters initializationPriorType",
+        ("parameterId estimate", "lowerBound upperBound nominalValue"),
+        ("parameterScale", "objectivePriorType objectivePriorParameters initializationPriorType"),
+        ("", "priorDistribution priorParameters"),
     ),
-    "condition": ("conditionId", "conditionName targetId targetValue"),
-    "experiment": ("experimentId time conditionId", ""),
+    "condition": (("conditionId", ""), ("", "conditionName"), ("targetId targetValue", "")),
+    "experiment": (("experimentId time conditionId", ""), ("", ""), ("", "")),
     "observable": (
-        "observableId observableFormula noiseFormula",
-        "observableTransformation noiseDistribution observablePlaceholders noisePlaceholders",
+        ("observableId observableFormula noiseFormula", "noiseDistribution"),
+        ("", "observableTransformation"),
+        ("", "observablePlaceholders noisePlaceholders"),
     ),
     "measurement": (
-        "observableId time",
-        "measurement simulationConditionId preequilibrationConditionId experimentId "
-        "observableParameters noiseParameters",
+        ("observableId time", "measurement observableParameters noiseParameters"),
+        ("simulationConditionId", "preequilibrationConditionId"),
+        ("experimentId", ""),
     ),
-    "mapping": ("petabEntityId", "modelEntityId"),
-}
-_ALSO_REQUIRED = {
-    (1, "parameter"): "parameterScale",
-    (1, "measurement"): "simulationConditionId",
-    (2, "condition"): "targetId targetValue",
-    (2, "measurement"): "experimentId",
+    "mapping": (("petabEntityId", "modelEntityId"), ("", ""), ("", "")),
 }
 
 
@@ -108,15 +104,18 @@ def read_petab(path: Path, faults: Faults, candidates: Table | None = None) -> P
 def read_tables(index: Index, faults: Faults) -> dict[str, list[Table]]:
     tables: dict[str, list[Table]] = {kind: [] for kind in index.tables}
     for kind, paths in index.tables.items():
-        required, optional = (names.split() for names in _COLUMNS[kind])
-        required += _ALSO_REQUIRED.get((index.version, kind), "").split()
+        both, own = _COLUMNS[kind][0], _COLUMNS[kind][index.version]
+        required, optional = (f"{a} {b}".split() for a, b in zip(both, own, strict=True))
         for path in paths:
             with faults.at():
                 check_size(path, path.stat().st_size / 1e6, "megabytes")
                 table = read_table(path, expected=(*required, *optional))
                 table.require(*required)
-                if kind != "condition":  # whose other columns are the model's own names
+                if (kind, index.version) == ("condition", 1):  # the rest are the model's own names
+                    table.set_aside({"conditionName"}.intersection(table.columns))
+                else:
                     cells.check_spelling(table, optional)
+                    table.set_aside(set(table.columns).difference(required, optional))
                 check_size(table.place, len(table.rows), "rows")
                 tables[kind].append(table)
     return tables
@@ -161,7 +160,7 @@ def _measure(
         if version == 1
         else Timetables(tables["condition"], tables["experiment"], scope, faults)
     )
-    observables = Observables(tables["observable"], scope, faults)
+    observables = Observables(tables["observable"], version, scope, faults)
     experiments: dict[str, Experiment] = {}
     measurements: list[Measurement | None] = []
     for table in tables["measurement"]:

@@ -45,13 +45,23 @@ def submodel_files(
     faults.raise_any()
     records = {kind: _records(each, kind, rewrite) for kind, each in tables.items()}
     records["parameter"] = _parameter_records(records["parameter"], problem, witness, fixed)
+    # PEtab allows no size or initial amount in that table. The model itself gets their values.
+    records["parameter"] = [
+        each
+        for each in records["parameter"]
+        if each["estimate"] in ("1", "true")
+        or not (sbml.getCompartment(each["parameterId"]) or sbml.getSpecies(each["parameterId"]))
+    ]
     # Mapped local parameters are global now.
     records["mapping"] = [x for x in records["mapping"] if "." not in x.get("modelEntityId", "")]
 
     sbml_editing.rewrite_formulas(sbml, model.network(), rewrite)
     sbml_editing.set_values(sbml, {aliases.get(name, name): x for name, x in witness.items()})
     text = " ".join(" ".join([*x, *x.values()]) for each in records.values() for x in each)
+    settings = " ".join(" ".join([*x, x.get("targetId", "")]) for x in records["condition"])
+    set_later = {aliases.get(name, name) for name in NAME.findall(settings)}
     off = {aliases.get(name, name): witness[name] for name in fixed}
+    off = {name: value for name, value in off.items() if name not in set_later}
     sbml_editing.remove_dead_reactions(sbml, model.network(), off, set(NAME.findall(text)))
 
     frames = {
