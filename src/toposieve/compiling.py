@@ -26,16 +26,19 @@ def compiled(*uses: Any) -> Callable[[Any], Any]:
     def decorate(function: Any) -> Any:
         sources = b"".join(Path(getfile(each)).read_bytes() for each in (compiled, *uses))
         function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-        return cached_njit(function, **_OPTIONS)
+        return cached_njit(**_OPTIONS)(function)
 
     return decorate
 
 
-def cached_njit(function: Any, **options: Any) -> Any:
-    try:
-        return njit(cache=True, nogil=True, **options)(function)
-    except RuntimeError:  # the installation and the home folder are both read-only
-        return njit(nogil=True, **options)(function)
+def cached_njit(**options: Any) -> Callable[[Any], Any]:
+    def decorate(function: Any) -> Any:
+        try:
+            return njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:  # the installation and the home folder are both read-only
+            return njit(nogil=True, **options)(function)
+
+    return decorate
 
 
 @compiled_part

@@ -6,7 +6,6 @@ It is the same for every model and lane width, so Numba compiles it once and kee
 
 import math
 import zlib
-from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -55,7 +54,7 @@ def _named_after_constants(function: Any) -> Any:
     return function
 
 
-@partial(cached_njit, **_OPTIONS)
+@cached_njit(**_OPTIONS)
 @_named_after_constants
 def solve_rows(entry: int, w: NDArray, plan: Plan, batch: Batch, first: int, stride: int) -> None:
     """Solve every `stride`th row from `first` on."""
