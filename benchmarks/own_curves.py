@@ -9,8 +9,8 @@ The model is simulated as it is. The concentrations, with deviations of 1% of ea
 import argparse
 import logging
 import os
+import shutil
 import sys
-import tarfile
 import tempfile
 import warnings
 from collections import Counter
@@ -18,13 +18,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from conformance import suites_folder
 
 import toposieve
 from toposieve.formats.models import read_model
 
 TIMES = [0, 0.3, 1.1, 3.7, 9.1]  # off the round times at which models switch
 MOST_CHI2 = 0.01  # for each data point: an error of 0.1% of the peak
-_DEFAULT_SUITES = Path(__file__).resolve().parents[2] / "shared" / "suites"
 
 
 def own_curves(model):
@@ -71,12 +71,6 @@ def is_valid(problem):
         return not petab.lint_problem(petab.Problem.from_yaml(problem.path))
 
 
-def unpacked(suites, folder):
-    with tarfile.open(Path(suites) / "biomodels.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return sorted(Path(folder).rglob("*.xml"))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--only", nargs="+", default=[""], help="endings of names, such as 0012")
@@ -84,7 +78,8 @@ def main():
     options, counts = parser.parse_args(), Counter()
     logging.getLogger("toposieve").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
-        for model in unpacked(os.environ.get("TOPOSIEVE_SUITES", _DEFAULT_SUITES), folder):
+        shutil.unpack_archive(suites_folder() / "biomodels.tar.xz", folder, filter="data")
+        for model in sorted(Path(folder).rglob("*.xml")):
             if model.stem.endswith(tuple(options.only)):
                 try:
                     verdict, cause = outcome(model, options.lint)

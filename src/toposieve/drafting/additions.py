@@ -85,7 +85,10 @@ def _guess(name: str, text: str) -> float | None:
 
 def _check_new(name: str, formula: Expr, network: Network) -> None:
     """A misspelt species must not become a parameter."""
-    hint = did_you_mean(name, {*varying_names(network), *network.species} - {*symbols_in(formula)})
+    others = {*varying_names(network), *network.species} - {*symbols_in(formula)}
+    if name.islower():  # 'bg' is no slip for 'B', but 'b' may be
+        others = {each for each in others if len(each) >= len(name)}
+    hint = did_you_mean(name, others)
     terms = (symbols_in(each) for each in (formula.args if formula.op == "add" else [formula]))
     stands_alone = any(name in each and network.names.isdisjoint(each) for each in terms)
     if hint or (stands_alone and (not name.islower() or formula.op != "add")):

@@ -15,6 +15,7 @@ from toposieve.drafting.replicates import (
 from toposieve.problem.protocol import Reading
 
 REPEAT = "rep"  # begins the name of a gel that a replicate turned out to be
+_WIDEST = 1e3  # how far a strength may lie from the peak, which a gel of zeros would exceed
 _ROUNDS = 30  # of alternating least squares, which settles in a few
 RARE = 1e-3  # the chance that noise alone is taken for a scale or a background
 
@@ -26,7 +27,8 @@ def aligned(readings: list[Reading], has_offset: bool) -> tuple[Vector, Vector]:
     """
     gels, groups = numbered(each.gel for each in readings), replicate_groups(readings)
     values, count = np.array([each.value for each in readings]), gels.max() + 1
-    sizes, backgrounds = np.array([peak(values[gels == x]) for x in range(count)]), np.zeros(count)
+    peaks = np.array([peak(values[gels == gel]) for gel in range(count)])
+    sizes, backgrounds = peaks.copy(), np.zeros(count)
     is_shared = np.bincount(np.unique(np.c_[groups, gels], axis=0)[:, 0])[groups] > 1
     levels = np.ones(len(values))
     for _ in range(_ROUNDS if is_shared.any() else 0):
@@ -38,7 +40,7 @@ def aligned(readings: list[Reading], has_offset: bool) -> tuple[Vector, Vector]:
             size, background = np.linalg.lstsq(terms[gels == gel], (values * weights)[gels == gel])[
                 0
             ]
-            if size > 0:
+            if 1 / _WIDEST < size / peaks[gel] < _WIDEST:
                 sizes[gel], backgrounds[gel] = size, background
     sizes /= sizes[0]
     return sizes[gels], (backgrounds - sizes * backgrounds[0])[gels]

@@ -48,14 +48,18 @@ def _blocks(path: Path, grid: Grid, header: Record) -> list[Table]:
     starts = [i for i, (_, cells) in enumerate(records) if i > first and clocks.intersection(cells)]
     if not clocks:
         return [Table(path, grid, header, ())]
-    while len(records) > first + 1 and not any(records[-1][1][1:]):
-        records.pop()  # a footnote; between blocks, such a row might name a condition
+    while len(records) > first + 1 and _is_footnote(records[-1][1]):
+        records.pop()  # only at the end: between blocks, such a row might name a condition
     tables = []
     for start, end in pairwise([first, *(x for x in starts if x < len(records)), len(records)]):
         block = replace(grid, records=records[start:end].__iter__, text="")
         tables.append(table := Table(path, block, records[start], ()))
         table.place += f" (block {len(tables)})" if starts else ""
     return tables
+
+
+def _is_footnote(cells: list[str]) -> bool:
+    return not any(cells[1:]) and not NUMERIC.match(cells[0])
 
 
 def _check_captions(table: Table, above: list[Record], header: Record) -> None:

@@ -106,8 +106,14 @@ def _check_beside(column: Column, values: list[Column], columns: list[Column]) -
         raise InputError(f"'{heading}' could belong to one quantity or to all: {cause}")
     if column.role == "cv" and column.unit != "%":
         raise InputError(f"'{heading}' could be a share or a percentage: give it as 'CV (%)'")
-    if column.role == "sd" and column.unit == "%" and any("%" in each.unit for each in own):
-        cause = "drop the % if it is in the values' own unit, and otherwise write 'CV (%)'"
+    if column.unit == "%":
+        is_doubtful = column.role == "sd" and any("%" in each.unit for each in own)
+    else:
+        is_doubtful = column.is_arbitrary and any(
+            x.unit.lower() != column.unit.lower() for x in own
+        )
+    if is_doubtful:
+        cause = "drop its unit if that is the values' own, and otherwise give it as 'CV (%)'"
         raise InputError(f"'{heading}' could be absolute or relative: {cause}")
     for each in own if column.unit != "%" and (column.unit or column.log_base) else ():
         is_mixed = column.unit and each.unit and column.is_arbitrary != each.is_arbitrary

@@ -240,6 +240,8 @@ def _marked(column: Column, marks: dict[str, Any]) -> Column | None:
 
 
 def _complaint(text: str, vocabulary: Vocabulary) -> str:
+    if time_heading(text):
+        return f"'{text}' is a time, and only one column can be"
     splits = list(_splits(text[:_LONGEST]))
     for rest, mark, is_bracketed in sorted(splits, key=lambda each: -len(each[0])):
         if "log" in (rest.lower(), mark.lower().partition(" ")[0]):

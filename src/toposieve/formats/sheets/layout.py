@@ -1,5 +1,6 @@
 """What the values in a data table show about its columns, where the headings leave doubt."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ class Layout:
     """`times` has each row that holds data, with its time."""
 
     def __init__(self, table: Table, columns: list[Column], times: list[tuple[Row, float]]) -> None:
-        self._place, self._columns, self._times = table.place, columns, times
+        self._table, self._place, self._columns, self._times = table, table.place, columns, times
 
     def with_doses(self, vocabulary: Vocabulary, measured: set[str]) -> list[Column]:
         """A species's column gives doses in a long table, or if each value has a time course."""
@@ -61,7 +62,7 @@ class Layout:
         """Time 0 shows nothing: a control there is the same under either reading."""
         for rows in self._groups("label"):
             courses = _courses(column, [(row, t) for row, t in rows if 0 < t < float("inf")])
-            courses.pop("", None)
+            courses = {x: y for x, y in courses.items() if self._table.to_number(x) is not None}
             lone = {min(times) for times in courses.values() if len(times) == 1}
             if len(courses) > 1 and (not _share_a_time(courses) or len(lone) >= _FEWEST_DRIFTING):
                 raise InputError(
@@ -81,8 +82,11 @@ class Layout:
                 courses = {
                     text: times for text, times in courses.items() if text and len(times) > 1
                 }
-            is_series = column.role == "sample" and any(len(x) > 1 for x in courses.values())
-            if len(courses) > 1 and (is_series or _share_a_time(courses)):
+            is_named = column.role == "sample" and (
+                any(len(times) > 1 for times in courses.values())
+                or len({re.sub(r"[\d.]", "", text) for text in courses}) > 1
+            )
+            if len(courses) > 1 and (is_named or _share_a_time(courses)):
                 first, second, *_ = courses
                 raise InputError(
                     f"{self._place}: only '{column.heading}' tells '{first}' from '{second}'. Head "
@@ -101,7 +105,7 @@ def _courses(column: Column, rows: list[tuple[Row, float]]) -> dict[str, set[flo
     """The times at which each of the column's values occurs."""
     courses = defaultdict(set)
     for row, time in rows:
-        courses[row.text(column.heading)].add(time)
+        courses[re.sub(r"(?<=\d)[.,]0+$", "", row.text(column.heading))].add(time)
     return dict(courses)
 
 

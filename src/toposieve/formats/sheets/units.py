@@ -58,7 +58,7 @@ _SPELLINGS = [
 _RAISED = str.maketrans({"²": "2", "³": "3", "¹": "1", "⁻": "-", "·": "*"})
 ARBITRARY = re.compile(
     r"a\.? ?u\.?|arb(itrary|\.)?( ?units?| ?u\.?)?|r[fl]u|mfi"
-    r"|(rel(ative|\.)?|norm(ali[sz]ed|\.)?|fold|%)([ -].*)?",
+    r"|(rel(ative|\.)?|norm(ali[sz]ed|\.)?|fold|%)([ -](?!.*(log|ln\b|err|dev)).*)?",
     re.IGNORECASE,
 )
 
