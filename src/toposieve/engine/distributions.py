@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from toposieve.engine.elementary import absolute, maximum
-from toposieve.problem.expression import ONE, Expr, apply, where
+from toposieve.problem.expression import ONE, ZERO, Expr, apply, where
 
 _LAPLACE_CORE = 1e-2  # residuals below this are weighted as if the kink were round
 
@@ -19,6 +19,8 @@ class Penalty(NamedTuple):
 def penalty(distribution: str, r: Expr, shape: Expr) -> Penalty:
     """Only the gamma distribution has a `shape`."""
     match distribution:
+        case "uniform":
+            return Penalty(ZERO, ZERO, ONE)
         case "normal":
             return Penalty(0.5 * r * r, r, ONE)
         case "laplace":

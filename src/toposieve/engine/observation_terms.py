@@ -103,7 +103,7 @@ def measurement_terms(study: Study, sparsity: Sparsity, misfit_only: bool) -> It
 def prior_terms(parameters: Sequence[Parameter]) -> Iterator[Term]:
     value, width = argument("parameter", 0), argument("constant", 2)
     for index, each in enumerate(parameters):
-        if not each.estimated or each.prior is None or each.prior.family == "uniform":
+        if not each.estimated or each.prior is None or each.prior.is_flat:
             continue
         prior, (first, last) = each.prior, (each.prior.arguments[0], each.prior.arguments[-1])
         family, constants = {
@@ -111,6 +111,7 @@ def prior_terms(parameters: Sequence[Parameter]) -> Iterator[Term]:
             "exponential": ("gamma", (0.0, 1.0, first)),
             "gamma": ("gamma", (0.0, first, last)),
             "rayleigh": ("rayleigh", (0.0, 0.0, first)),
+            "uniform": ("uniform", (0.0, 0.0, 1.0)),
         }.get(prior.family, (prior.family, (first, 0.0, last)))
         stretch = value if prior.scale != "lin" and prior.is_of_linear_value else ONE
         template = Template(value, width, prior.scale, family, stretch)

@@ -52,11 +52,11 @@ def fit(
     """
     execution = Execution(workers, time_limit, scheduler, device)
     check_effort(effort)
-    study, space = _checked(problem, priors), problem.space or ModelSpace(())
+    study, space = searched_study(problem, priors), problem.space or ModelSpace(())
     choices = roots_of(space)[0] if kept is None else named_choices(space_of(problem), kept)
     projection = Projection(study, space)
     with_prior = np.array(
-        [p.prior is not None and p.prior.family != "uniform" for p in study.parameters], bool
+        [p.prior is not None and not p.prior.is_flat for p in study.parameters], bool
     )
     penalised = int((with_prior & projection.free(choices)).sum()) * priors
     search = GlobalFits(
@@ -94,7 +94,7 @@ def fit(
         return run.publish(replace(result, paragraphs=text))
 
 
-def _checked(problem: CompiledProblem, priors: bool) -> Study:
+def searched_study(problem: CompiledProblem, priors: bool) -> Study:
     """With `priors`, the bounds are drawn in to where those have mass."""
     study = problem.study
     if not study.measurements:

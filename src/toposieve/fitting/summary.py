@@ -6,7 +6,7 @@ from scipy.special import chdtr, chdtrc
 
 from toposieve.fitting.projection import Projection
 from toposieve.fitting.result import Fit
-from toposieve.optimize.multistart import Optima
+from toposieve.optimize.multistart import SAME_OPTIMUM, Optima
 from toposieve.problem.evaluator import Floats, Scores, Status
 from toposieve.problem.space import Choices, ModelSpace
 from toposieve.problem.study import Study
@@ -56,7 +56,7 @@ def agreement(optima: Optima, is_complete: bool) -> str:
     reached = f"{hits} of {len(optima.ends)} independent searches reached it"
     if optima.is_converged:
         return f"The search converged: {reached}, and none found better."
-    if hits > len(optima.ends) or not (optima.ends < optima.best + 0.3).any():
+    if hits > len(optima.ends) or not (optima.ends < optima.best + SAME_OPTIMUM).any():
         reached = "the search that found it had not ended"
     remedy = "the same command carries on" if not is_complete else "--effort allows more searches"
     cause = "did not converge" if is_complete else "had not converged by the time limit"
@@ -98,6 +98,9 @@ def worst_observables(study: Study, residuals: Floats) -> str:
 
 def nothing_simulates(problem: CompiledProblem, projection: Projection, choices: Choices) -> str:
     centre = projection.box.from_unit(np.full((1, len(projection.box.lower)), 0.5))
-    status = Status(problem.evaluator(projection.project(centre, choices)).status[0])
-    cause = status.reason if status > Status.OVER_LIMIT else "a log-scale observable is 0"
+    centre = projection.project(centre, choices)
+    status = Status(problem.evaluator(centre).status[0])
+    causes = status.reason * (status > Status.OVER_LIMIT), problem.cause_of_failure(centre[0])
+    # Only a search gives up on a model that scoring can still solve.
+    cause = ": ".join(filter(None, causes)) or Status.TOO_SLOW.reason
     return f"no parameter values gave a finite likelihood. At the centre of the bounds: {cause}"

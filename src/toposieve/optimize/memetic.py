@@ -181,9 +181,8 @@ def generation(
     breeder = Breeder(
         box.to_unit(elite.values), solved, modules, box.to_unit(population.champions), rng
     )
-    new = np.reshape(
-        [breeder.start() for _ in range(landscape.batch - len(moving))], (-1, len(solved))
-    )
+    room = max(landscape.batch - len(moving), 0)
+    new = np.reshape([breeder.start() for _ in range(room)], (room, len(solved)))
     starts = np.where(landscape.free, box.from_unit(new), landscape.point)
     points = Points.joined([moving, Points.at(starts)])
 

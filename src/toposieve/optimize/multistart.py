@@ -12,7 +12,7 @@ from toposieve.problem.evaluator import Counts, Evaluator, Floats
 _TASKS_PER_ROUND, _FITS_PER_GENERATION = 4, 32
 _MOST_OTHERS = 256
 _MISSES_PER_HIT = 4  # where searches disagree the landscape is rugged, and more must agree
-_SAME_OPTIMUM = 0.3  # in the landscape's unit
+SAME_OPTIMUM = 0.3  # in the landscape's unit
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Multistart:
 
     def _same(self) -> float:
         margin = self.best - self.demands.target if self.demands.leeway else 0.0
-        return max(_SAME_OPTIMUM * self.landscape.unit, self.demands.leeway * min(margin, 1e300))
+        return max(SAME_OPTIMUM * self.landscape.unit, self.demands.leeway * min(margin, 1e300))
 
     def _is_converged(self) -> bool:
         misses = len(self.state.optima) - self.hits

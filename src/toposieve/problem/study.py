@@ -59,6 +59,11 @@ class Prior:
     scale: Scale = "lin"
     is_of_linear_value: bool = True  # a fit maximises the value's density, and not its log's
 
+    @property
+    def is_flat(self) -> bool:
+        """So that it adds nothing to the objective of a fit."""
+        return self.family == "uniform" and (self.scale == "lin" or not self.is_of_linear_value)
+
 
 @dataclass(frozen=True)
 class Parameter:
