@@ -120,3 +120,21 @@ def test_ticks_are_round_and_in_place():
     places, labels = zip(*Axis(1e-5, 1e-1, 0, 4, True).ticks(5), strict=True)
     assert labels == ("1e-5", "1e-4", "0.001", "0.01", "0.1")
     assert places == pytest.approx(range(5))
+
+
+def test_a_fit_alone_and_beside_a_filtering(tmp_path):
+    problem = toposieve.load(write_problem(tmp_path, shift=0.05))
+    found = problem.fit(tmp_path / "run", kept="loss", workers=1)
+    page = page_of(tmp_path / "run")
+    assert sections(page) == ["fit", "data", "settings"]
+    assert "<h1>Independent searches agree" in page and found.paragraphs[1] in page
+    assert "not viable" not in page
+    drawings = [ElementTree.fromstring(each) for each in re.findall("<svg.*?</svg>", page)]
+    figures = {each.get("aria-label"): each for each in drawings}
+    assert len(figures["Waterfall plot"].findall("{*}circle")) == len(found.ends)
+    assert len(figures["Residuals"].findall("{*}circle")) == 4
+    cells = " ".join(re.findall("<td.*?>(.*?)</td>", page))
+    assert "a 3 2.5 18.75" in cells  # each lies 0.05 above the slowest decay, with a noise of 0.02
+    assert cells.endswith("loss 0.5 0.5 4 lower")  # and `leak` is off
+    problem.filter(tmp_path / "run", workers=1)
+    assert {"fit", "data"} <= set(sections(page_of(tmp_path / "run")))

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from toposieve.filtering.result import Filtering
+from toposieve.fitting.result import Fit
 from toposieve.predicting.ensemble import Ensemble
 from toposieve.problem.space import OFF, ModelSpace
 from toposieve.problem.study import Study
@@ -19,6 +21,7 @@ from toposieve.screening.result import Screening
 class Contents:
     name: str
     screening: Screening | None
+    fit: Fit | None
     filtering: Filtering | None
     ranking: Ranking | None
     input_hashes: dict[str, str]
@@ -27,13 +30,15 @@ class Contents:
     space: ModelSpace | None = None
     ensemble: Ensemble | None = None
     panels: list[Panel] = field(default_factory=list)
+    fit_section: dict[str, Any] | None = None
     suggestions: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)  # on what is left out
 
     @property
     def stages(self) -> dict[str, Result]:
         """Those that the run holds, by their command."""
-        return {each.tag: each for each in (self.screening, self.filtering, self.ranking) if each}
+        results = self.screening, self.fit, self.filtering, self.ranking
+        return {each.tag: each for each in results if each}
 
     @cached_property
     def support(self) -> pd.DataFrame | None:

@@ -10,6 +10,7 @@ from toposieve.report.contents import Contents
 from toposieve.report.figures import hypotheses, network, parameters
 from toposieve.report.figures.canvas import short_number, support_colour
 from toposieve.report.figures.wiring import steps_of
+from toposieve.report.fit_section import fit_headline
 from toposieve.report.headline import VERDICTS, groups, headline
 
 _CRITERIA = {"log_evidence": "log evidence", "aic": "AIC", "aicc": "AICc", "bic": "BIC"}
@@ -25,7 +26,7 @@ def render(contents: Contents) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"cell": _cell, "colour": support_colour}
-    stages = contents.stages
+    stages, fit = contents.stages, contents.fit
     ranking = contents.ranking.ranking if contents.ranking else pd.DataFrame()
     criterion = next((name for name in _CRITERIA if name in ranking), "")
     return environment.get_template("page.html").render(
@@ -33,7 +34,7 @@ def render(contents: Contents) -> str:
         stages=stages,
         version=version("toposieve"),
         criterion=_CRITERIA.get(criterion, ""),
-        headline=headline(contents),
+        headline=fit_headline(fit) if fit and len(stages) == 1 else headline(contents),
         groups=groups(contents),
         summaries={name: _paragraphs(result.paragraphs) for name, result in stages.items()},
         panels=[each.drawn() for each in contents.panels],

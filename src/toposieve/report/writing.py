@@ -9,12 +9,14 @@ import numpy as np
 
 from toposieve.errors import InputError
 from toposieve.filtering.result import Filtering
+from toposieve.fitting.result import Fit
 from toposieve.predicting.ensemble import Ensemble, best_ensemble, quantiles
 from toposieve.predicting.predictions import predict
 from toposieve.problem.study import Study
 from toposieve.ranking.result import Ranking
 from toposieve.report.contents import Contents
 from toposieve.report.figures import data
+from toposieve.report.fit_section import best_fit, fit_section
 from toposieve.report.page import render
 from toposieve.runs.execution import Execution
 from toposieve.runs.results import stored
@@ -32,9 +34,16 @@ def write_report(run: Path | str, *, seed: int = 0, workers: int | None = 1) -> 
     """Write `report.html` in the run's folder, and return its path."""
     run = Path(run)
     with Store(run) as store:
-        results = stored(store, Screening), stored(store, Filtering), stored(store, Ranking)
+        results = (
+            stored(store, Screening),
+            stored(store, Fit),
+            stored(store, Filtering),
+            stored(store, Ranking),
+        )
         if not any(results):
-            raise InputError(f"{run}: no results here yet; run `filter`, `rank` or `screen` first")
+            raise InputError(
+                f"{run}: no results here yet; run `fit`, `filter`, `rank` or `screen` first"
+            )
         contents = Contents(run.resolve().name, *results, store.input_hashes(), seed)
         if store.load("problem") is not None:
             with stored_problem(store) as problem:
@@ -52,12 +61,16 @@ def _add_problem(
     ensemble = contents.ensemble = best_ensemble(filtered, contents.ranking)
     if not problem.study.measurements:
         return
+    if fit := (contents.fit if contents.fit and len(contents.fit.fits) else None):
+        contents.fit_section = fit_section(fit, problem)
     if ensemble is not None:
         with _optional(contents, "suggested measurements"):
             if asked and asked.ensemble == ensemble.fingerprint:
                 contents.suggestions = asked.suggestions
             else:
                 contents.suggestions = suggestions(problem, ensemble, execution, contents.seed)
+    elif fit and not filtered:
+        ensemble = best_fit(fit)
     elif filtered and filtered.best is not None and np.isfinite(filtered.best).any():
         # Nothing is viable, and the best fit shows where the trouble lies.
         best = np.array([filtered.best], float)
