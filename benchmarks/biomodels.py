@@ -2,9 +2,8 @@
 
     python benchmarks/biomodels.py [--only 45 111] [--end 100] [--cache FOLDER]
 
-They agree if no species differs by 1% of its peak at any of 101 times. RoadRunner runs at two tight
-tolerances, and where it fails, SciPy. The exit status is 1 if toposieve is wrong, or fails
-where the peer does not.
+They agree if no species differs by 1% of its peak at any of 101 times. RoadRunner runs at the two
+tightest tolerances that it can. The exit status is 1 if toposieve is wrong, or fails alone.
 """
 
 import argparse
@@ -14,73 +13,52 @@ import sys
 import tarfile
 import tempfile
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from conformance import suites_folder
-from scipy.integrate import solve_ivp
 
 import toposieve
-from toposieve.engine.system import System
 from toposieve.formats.models import read_model
-from toposieve.problem.equations import Equations
-from toposieve.problem.expression import TIME, evaluate, walk
-from toposieve.scoring.simulation import variable_formula
+from toposieve.problem.expression import walk
 
 SHARE = 0.01
-PEER_TOLERANCES = [(1e-9, 1e-16), (1e-12, 1e-30)]
+# rtol, atol, and the longest step as a share of the whole time. Without one it crosses poles.
+PEER_SETTINGS = [(1e-12, 1e-30, 0), (1e-9, 1e-16, 0), (1e-11, 1e-13, 1e-5), (1e-8, 1e-12, 0)]
 PEER_SECONDS = 30
 
 
-def _solve_in_roadrunner(model, times, names, rtol, atol, out):
+def _solve_in_roadrunner(model, times, names, rtol, atol, longest, out):
     from peers import roadrunner, set_tolerances
 
     try:
         runner = roadrunner.RoadRunner(str(model))
         set_tolerances(runner, rtol, atol)
+        runner.integrator.maximum_time_step = longest * times[-1]
         np.save(out, np.array(runner.simulate(times=times, selections=names)))
     except RuntimeError:
         pass
 
 
 def peer(model, times, names, folder):
-    """Its solutions, tightest last. It gets a process of its own, as it can hang or crash."""
+    """Its two tightest solutions. It gets a process of its own, as it can hang or crash."""
     import peers  # noqa: F401  (once, before forking)
 
     found = []
-    for rtol, atol in PEER_TOLERANCES:
+    for rtol, atol, longest in PEER_SETTINGS:
         out = folder / f"{model.stem}-{times[-1]:g}-{rtol:g}.npy"
         if not out.exists():
             np.save(out, np.nan)
-            job = (model, times, names, rtol, atol, out)
+            job = (model, times, names, rtol, atol, longest, out)
             child = multiprocessing.get_context("fork").Process(
                 target=_solve_in_roadrunner, args=job
             )
             child.start(), child.join(PEER_SECONDS), child.kill()
-        found.append(np.load(out))
-    return [each for each in found if np.isfinite(each).all()]
-
-
-def in_scipy(network, times, names):
-    """Radau on the model's equations, for a model without events."""
-    system = System(network, [], [])
-    rates = [system.formula(f) for f in Equations(network).derivatives.values()]
-    outputs = [system.formula(variable_formula(network, name)) for name in names]
-    start = {x.name: evaluate(value, {TIME.name: 0}) for x, value in system.initial.items()}
-
-    def values(formulas, time, states):
-        known = (
-            start
-            | {TIME.name: time}
-            | {x.name: y for x, y in zip(system.states, states, strict=True)}
-        )
-        return [evaluate(f, known) + 0 * states[0] for f in formulas]
-
-    states = [start[x.name] for x in system.states]
-    options = {"rtol": 1e-8, "atol": 1e-14, "vectorized": True}
-    course = solve_ivp(partial(values, rates), times[[0, -1]], states, "Radau", times, **options)
-    return [np.transpose(values(outputs, times, course.y))] if course.success else []
+        if np.isfinite(solution := np.load(out)).all():
+            found.append(solution)
+        if len(found) == 2:
+            break
+    return found
 
 
 def deviation(own, theirs):
@@ -110,17 +88,15 @@ def verdict(model, times, folder):
         if "has no value" in messages.last:
             return "lacks a value", messages.last
         return "FAILED" if theirs else "both fail", messages.last
-    if not theirs and not network.events:
-        theirs = in_scipy(network, times, names)
     if not theirs:
-        return "only the peers fail", ""
+        return "only the peer fails", ""
     if min(off := [deviation(own, each) for each in theirs]) <= SHARE:
         return "agrees", ""
     if any(f.op == "eq" for f in walk(event.trigger for event in network.events)):
         return "the peer skips a trigger with ==", ""
     if deviation(theirs[0], theirs[-1]) > SHARE:
         return "the peer differs from itself", ""
-    return "WRONG", f"off by {off[-1]:.2g} of a peak"
+    return "WRONG", f"off by {off[0]:.2g} of a peak"
 
 
 def main():
