@@ -32,6 +32,7 @@ def test_in_a_model_file(caplog, model, time, cause):
     ("model", "cause"),
     [
         ("A -> ; k * A; x' = -x; x = 1; A = 1; k = 2 * q", "'q' has no value"),
+        ("x' = piecewise(-300, time < 4, 300) * x; x = 1", "may grow back: 'x'"),
         ("x := 2 * y", "'y' has no value"),
         ("x' = -x; x = 1; y' = y^2; y = 1", "'y' grows"),
         ("use: A -> ; 1; feed: -> x; sqrt(A); A = 1; x = 0", "the rate of 'feed' is nan"),

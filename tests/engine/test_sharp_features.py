@@ -61,6 +61,14 @@ def test_a_zero_over_zero_that_has_a_limit_is_passed(tmp_path, rate):
     assert x == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.parametrize("rate", ["1 + tanh(k * (y - top))", "2 / (1 + exp(-2 * k * (y - top)))"])
+@pytest.mark.parametrize("rtol", [1e-4, 1e-6])
+def test_a_threshold_that_only_the_crest_of_a_response_reaches(tmp_path, rate, rtol):
+    """y = t exp(-t) is above 0.367 from t = 0.93241 to 1.07078."""
+    model = f"x' = 1 + {rate}; y' = exp(-time) - y; x = 0; y = 0; k = 1e6; top = 0.367"
+    assert course(tmp_path, model, [3], rtol=rtol) - 3 == pytest.approx(2 * 0.13837, rel=0.02)
+
+
 def test_a_fast_wave_that_is_switched_off_costs_no_steps(tmp_path):
     model = "x' = 1 + k * sin(1e9 * time) + piecewise(cos(1e9 * time), time > 9, 0); x = 0; k = 0"
     assert course(tmp_path, model, [5]) == pytest.approx(5)

@@ -41,6 +41,8 @@ def test_two_unstable_states_are_both_left(tmp_path):
     ("model", "expected"),
     [
         ("x' = piecewise(-5, time < 50, 5) * x; x = 1", 1),
+        ("x' = piecewise(-12, time < 50, 12) * x; x = 1", 1),
+        ("x' = y; y' = piecewise(-100, time < 50, 1) * y; x = 0; y = 1", 0.01),
         ("x' = -k * x; x = 1; k = 5; at time > 50: k = -5", 1),
         ("x -> 2 x; time * x / 10; x -> ; 5 * x; x = 1", 1),
         ("x' = a / (a + b); a' = -a; b' = -b; a = 1; b = 3; x = 0", 25),

@@ -49,6 +49,11 @@ def test_a_hundred_doses_by_one_event(tmp_path):
     assert course(tmp_path, model, [100.5]) == pytest.approx(exp(-0.5) / (1 - exp(-1)), rel=1e-5)
 
 
+def test_resets_that_pile_up_end_where_they_no_longer_suffice(tmp_path):
+    model = "x' = 1; x = 0; top' = -1; top = 2; at x > top: x = 0"
+    assert course(tmp_path, model, [1.25, 5]) == pytest.approx([0.25, 3], rel=1e-6)
+
+
 def test_a_state_event_is_located_every_time(tmp_path):
     model = "x' = x; x = 1; at x > 2: x = 1"
     assert course(tmp_path, model, [20.5 * log(2)]) == pytest.approx(sqrt(2), rel=1e-4)
@@ -101,6 +106,7 @@ def test_a_state_may_still_turn_negative_where_its_dynamics_say_so(tmp_path):
     [
         ("x' = -1; x = 1; n = 0; at x < 0: x = 1e-300, n = n + 1", "chatters"),
         ("x' = v; v' = -9.81; x = 1; v = 0; at x < 0: v = -0.7 * v", "without end"),
+        ("x' = v; v' = -9.81; x = 1; v = 0; at x < 0: x = 0, v = -0.7 * v", "without end"),
         ("x' = v; v' = -9.81; x = 3; v = 0; at x < 1: v = -0.02 * v", "without end"),
         ("x = 0; at time > 1: x = 1; at x > 0.5: x = -1; at x < -0.5: x = 1", "without end"),
         ("x' = x^2; x = 1", "blows up"),

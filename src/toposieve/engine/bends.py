@@ -68,13 +68,20 @@ class Bends:
                 known[part] = frozenset([part] if self._varies(part) else [])
             elif len(inner) == len(part.args) and (
                 part.op in ("add", "where")
-                or (part.op == "mul" and len(union) == sum(map(len, inner)))
+                or (
+                    part.op == "mul" and len(union) == sum(map(len, inner)) and self._is_plain(part)
+                )
                 or (part.op == "div" and not inner[1])
             ):
                 known[part] = union
             else:
                 known[part] = None
         return known[formula]
+
+    def _is_plain(self, product: Expr) -> bool:
+        """Unlike (x - a) * (y - b), which can turn although x and y do not."""
+        factors = [factor for factor, _ in self._factors(product, False)]
+        return len(factors) == 1 or not any(factor.args for factor in factors)
 
     def _note(self, user: Expr, argument: Expr, divides: bool) -> None:
         for factor, is_raised in self._factors(argument, False):

@@ -111,6 +111,12 @@ class _Lane:
                 return f"the event '{name}' keeps firing {when}"
         if status == Status.CHATTERS:
             return f"{self._nearest_switch()} keeps flipping {when}"
+        if status == Status.UNDERFLOW:
+            fallen = (x for x in system.states if x in system.autocatalysis.states)
+            x = min(
+                fallen, key=lambda x: abs(self._values[x.name]) / self._peak(x) or -self._peak(x)
+            )
+            return f"'{_name(x)}' {when}"
         if not system.states:
             return ""
         speeds = {

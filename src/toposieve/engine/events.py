@@ -1,15 +1,26 @@
 """Flips switches and fires events, one at a time by priority, until nothing is left to do."""
 
-from toposieve.engine.elementary import equal
+from toposieve.engine.elementary import absolute, equal
 from toposieve.engine.slots import Layout, Slot
 from toposieve.engine.statements import Assign, Statement, WhileAny, only_where
 from toposieve.engine.system import System
 from toposieve.problem.evaluator import Status
-from toposieve.problem.expression import INFINITY, NAN, ONE, ZERO, Expr, Operand, symbol, where
+from toposieve.problem.expression import (
+    INFINITY,
+    NAN,
+    ONE,
+    ZERO,
+    Expr,
+    Operand,
+    symbol,
+    walk,
+    where,
+)
 
 MOST_ROUNDS = 10_000
 # Firings pile up once two pauses in a row are these shares of the time so far, or less.
 _SHORT_PAUSE, _SHORTER_PAUSE = 1e-2, 1e-6
+_NO_RESET = 1e-3  # a jump, as a share of how far the state moves between two firings
 
 
 def trigger_memory(system: System) -> dict[Expr, float]:
@@ -76,6 +87,13 @@ class _Queued:
             if event.values_from_trigger_time
         }
         self.effects = system.after_event({**event.assignments, **self._kept})
+        gaps = [system.switches.gap_of.get(each, each) for each in walk([event.trigger])]
+        jumps, watched = system.after_event(event.assignments), set(walk(gaps))
+        self._resets = [
+            (jumps[x] - x, rate)
+            for x, rate in zip(system.states, system.derivatives, strict=True)
+            if x in jumps and x in watched
+        ]
 
     def notice(self) -> dict[Expr, Operand]:
         event = self.event
@@ -86,6 +104,9 @@ class _Queued:
         is_later = rises & ~equal(pause, 0)
         quickens = (pause < 0.999 * self._pause) & (self._pause < _SHORT_PAUSE * elapsed)
         piles_up = is_later & quickens & (pause < _SHORTER_PAUSE * elapsed)
+        # One that resets what triggers it runs out by itself, once the reset no longer suffices.
+        for jump, speed in self._resets:
+            piles_up &= absolute(jump) <= _NO_RESET * absolute(speed) * pause
         return {
             status: where(piles_up, Status.ENDLESS_EVENTS, status),
             **only_where(is_later, {self._fired_at: now, self._pause: pause}),

@@ -51,7 +51,7 @@ def _may_fail(part: Expr, varies: Dependence) -> bool:
     if part.op == "pow":
         exponent = part.args[1]
         return varies(part) and not (exponent.value > 0 and exponent.value.is_integer())
-    return part.op in ("log", "exp", "asin", "acos") and varies(part)
+    return part.op in ("log", "asin", "acos") and varies(part)
 
 
 def _is_on(product: Expr, varies: Dependence) -> Expr:

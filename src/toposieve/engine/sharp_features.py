@@ -14,11 +14,21 @@ import numpy as np
 
 from toposieve.engine.bends import Bends
 from toposieve.engine.elementary import absolute, clip, maximum, minimum
-from toposieve.engine.intervals import Interval, hull
+from toposieve.engine.intervals import Interval
 from toposieve.engine.relevance import both
 from toposieve.engine.rosenbrock import Rosenbrock
 from toposieve.engine.step_span import QUARTERS, StepSpan
-from toposieve.problem.expression import TIME, ZERO, Expr, add, symbols_in, where
+from toposieve.problem.calculus import gradients
+from toposieve.problem.expression import (
+    INFINITY,
+    TIME,
+    ZERO,
+    Expr,
+    add,
+    substitution,
+    symbols_in,
+    where,
+)
 
 # Distances from a core are in bits: at 3, one term of a sum is an eighth of the other.
 _CORE, _TAIL, _CREST = 3, 20, 1
@@ -47,6 +57,18 @@ class SharpFeatures:
         checks = [*self._of_sums(), *self._of_functions()]
         checks += [(counts, self._crosses_twice(gap)) for gap, counts in gaps.items()]
         return reduce(or_, [both(self._hoist(counts), hides) for counts, hides in checks], ZERO)
+
+    def longest_step(self, start: Expr) -> Expr:
+        """What an exponential of time will allow, which spares finding that out by trial."""
+        longest = INFINITY
+        for part, counts in self._bends.counts.items():
+            if part.op == "exp" and self._bends.variables_if_multilinear(part.args[0]) == {TIME}:
+                speed = self._hoist(absolute(gradients(part.args, [TIME])[0][TIME]))
+                distance = absolute(substitution({TIME.name: start})(self._hoist(part.args[0])))
+                allowed = (_EXP_STRIDE + _EXP_GROWTH * distance) / (1.1 * speed)
+                applies = both(self._hoist(counts), (distance < _EXP_RANGE) & (allowed > 0))
+                longest = minimum(longest, where(applies, allowed, INFINITY))
+        return longest
 
     def _of_sums(self) -> Iterator[tuple[Expr, Expr]]:
         """A sum in a denominator bends where one term takes over from the others."""
@@ -81,13 +103,11 @@ class SharpFeatures:
                 yield counts, self._has_crest(self._bends.log2_of(part))
 
     def _is_gentle(self, formula: Expr) -> bool:
-        """Its ends tell its range, and its reciprocal has tails too long to miss."""
+        """Like K + x, whose reciprocal has tails too long to miss."""
         variables = self._bends.variables_if_multilinear(formula)
         return variables is not None and variables <= self._span.damped
 
     def _range(self, formula: Expr) -> Interval:
-        if self._is_gentle(formula):
-            return hull(*self._ends(formula))
         return Interval(*map(self._bends.spell, self._span.enclose(self._hoist(formula))))
 
     def _ends(self, formula: Expr) -> list[Expr]:
@@ -105,7 +125,7 @@ class SharpFeatures:
     def _outruns_exp(self, argument: Expr) -> Expr:
         moved = Interval(*(clip(end, -_EXP_RANGE, _EXP_RANGE) for end in self._range(argument)))
         is_far = moved.high - moved.low > _EXP_STRIDE + _EXP_GROWTH * moved.distance
-        if self._bends.variables_if_multilinear(argument) == {TIME} or self._is_gentle(argument):
+        if self._bends.variables_if_multilinear(argument) == {TIME}:
             return is_far
         return is_far | self._has_crest(_BITS * argument)
 

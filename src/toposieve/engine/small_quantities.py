@@ -8,7 +8,7 @@ An experiment in which that happens is solved again, in more depth.
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from functools import reduce
 from operator import and_, or_
 
 from toposieve.engine.bends import Bends, constant_and_terms
@@ -38,7 +38,7 @@ _CHOSEN, _DEEP, _UNIT = Slot.CHOSEN.symbol, Slot.DEEP.symbol, Slot.UNIT.symbol
 _CAREFUL_BELOW_RTOL = 1e-5  # then a count of cells sets no scale for a drug that starts at 0
 FLOOR_SHARE = 1e-3  # every state is taken to peak at this share of the scale, or higher
 _OTHER_UNITS = 1e-20  # the least that a pool can lower the floor to
-_LEAST = 1e-300
+_LEAST, _UNDERFLOW = 1e-300, 1e-290
 _FAINT_ERROR = minimum(30 * _RTOL, 0.03)  # a state is faint if its slack is this share of it
 
 
@@ -85,11 +85,10 @@ class Tolerances:
         automatic, depth = _ATOL < 0, _RTOL * minimum(min(1e-2, 10 * faintest), 100 * _RTOL)
         scale = where(_RTOL < _CAREFUL_BELOW_RTOL, minimum(scale, 1), scale)
         scale = where(_UNIT, clip(_UNIT, _OTHER_UNITS * scale, scale), scale)
-        may_deepen = automatic & ~_DEEP
         values = {
             self._of_peak: where(automatic, depth, 0),
             self.floor: where(automatic, FLOOR_SHARE * depth * scale, _ATOL) + _LEAST,
-            self._faint: where(may_deepen, 1 / _FAINT_ERROR, 0),
+            self._faint: where(automatic, where(_DEEP, _UNDERFLOW / _LEAST, 1 / _FAINT_ERROR), 0),
             self.regrowth.has_sunk: ZERO,
         }
         reset = ForEach(self._method.size, only_where(_CHOSEN, {self.peak.each: 0}))
@@ -117,10 +116,10 @@ class Tolerances:
             least = reduce(minimum, [self._size(*each) for each in self._unscaled])
             is_lost = is_over & (least * _FAINT_ERROR < self.floor) & (_ATOL < 0)
             body.append(_solve_again(_UNIT, least, is_lost))
-        deepen = partial(_solve_again, _DEEP, 1)
         if self._vanishing:
-            body.append(deepen(reduce(or_, [self._vanishes(*each) for each in self._vanishing])))
-        return body + self.regrowth.check(deepen)
+            vanishes = reduce(or_, [self._vanishes(*each) for each in self._vanishing])
+            body.append(_solve_again(_DEEP, 1, vanishes))
+        return body + self.regrowth.check()
 
     def _faint_level(self, index: int) -> Expr:
         return self.slack.items[index] * self._faint

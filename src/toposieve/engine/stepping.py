@@ -78,7 +78,10 @@ class Stepper:
         self._span = StepSpan(method, self._tolerances.slack)
         self._poles = Poles(method, self._span, self._bends, layout)
         features = SharpFeatures(method, self._span, self._bends, self._steady_state.is_sought)
-        self._may_hide = features.may_hide(switches.gaps)
+        self._may_hide, self._longest = (
+            features.may_hide(switches.gaps),
+            features.longest_step(method.t),
+        )
         self._inverse_weight = layout.array("inverse_weight", method.size)
         scalar = layout.scalar
         self._next_h, self._error, self._bulge = scalar("next_h"), scalar("error"), scalar("bulge")
@@ -146,6 +149,9 @@ class Stepper:
         if self._may_hide is not ZERO or self._bends.divisors:
             longest = (END - Slot.BEGIN.symbol) / _FEWEST_THOROUGH
             h = where(equal(ATOL, tables.THOROUGH), minimum(h, longest), h)
+        if self._longest is not INFINITY:
+            longest = clip(self._longest, absolute(m.t) * _JUMP, _ETERNITY)
+            h = minimum(h, _on_ladder(floor(rough_log2(longest) * _RUNGS_PER_DOUBLING)))
         h = minimum(h, self._tolerances.regrowth.longest_step())
         stop = where(steady_state.horizon() > m.t, minimum(STOP, steady_state.horizon()), STOP)
         # A step may stretch to arrive, but not one that has just been shortened.
@@ -195,7 +201,7 @@ class Stepper:
         most = where(ACCEPTED, where(steady_state.is_direct, _DIRECT_GROWTH, _MOST_GROWTH), 0)
         growth = clip(_SAFETY - 0.2 * error, _MOST_SHRINKAGE, most)
         rung = floor((rough_log2(m.h) + growth) * _RUNGS_PER_DOUBLING + 0.4)
-        next_h = rough_exp2(rung * (1 / _RUNGS_PER_DOUBLING))
+        next_h = _on_ladder(rung)
         steady, restless = (where(accepted, each, 0) for each in steady_state.verdict())
 
         stuck = ~(next_h > absolute(m.t) * _LEAST_STEP + 1e-200) & ~steady
@@ -226,3 +232,7 @@ class Stepper:
             rounded[x.name] = where(x > -1e3 * self._floor - 10 * RTOL * peak, maximum(x, 0), x)
         forgiving = substitution(rounded)
         return reduce(or_, [guard & forgiving(guard) for guard in m.guards], ZERO)
+
+
+def _on_ladder(rung: Expr) -> Expr:
+    return rough_exp2(rung * (1 / _RUNGS_PER_DOUBLING))

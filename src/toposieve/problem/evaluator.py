@@ -28,6 +28,7 @@ class Status(IntEnum):
     ENDLESS_EVENTS = 6
     TOO_SLOW = 7
     CHATTERS = 8
+    UNDERFLOW = 9
 
     @property
     def reason(self) -> str:
@@ -44,6 +45,7 @@ _REASONS = {
     Status.ENDLESS_EVENTS: "events fire without end",
     Status.TOO_SLOW: "still drifting long after any experiment could wait for a steady state",
     Status.CHATTERS: "a switch chatters",
+    Status.UNDERFLOW: "a quantity falls below 1e-290, too low to follow, and may grow back",
 }
 
 
