@@ -12,7 +12,6 @@ from toposieve.drafting.gels import RARE, REPEAT, with_replicates_as_gels
 from toposieve.drafting.noise import find_noise, on_log_scale
 from toposieve.drafting.replicates import peak
 from toposieve.drafting.wording import listed
-from toposieve.errors import InputError
 from toposieve.problem.editing import fresh_name
 from toposieve.problem.protocol import Reading
 from toposieve.problem.study import Parameter
@@ -63,9 +62,8 @@ class Observations:
                 "observableTransformation": "log10" if _is_log(quantity) else "lin",
             }
         )
-        for each in readings:
-            if each.censoring:
-                raise InputError(f"{each.place}: values beyond a detection limit are not supported")
+        if any(each.censoring for each in readings):
+            self._assume("Values of {} beyond a detection limit count as censored.", quantity)
         self._measurements += [
             {
                 "observableId": name,
@@ -75,6 +73,8 @@ class Observations:
                 "measurement": each.value,
                 "observableParameters": override,
                 "noiseParameters": deviation,
+                "measurementType": each.censoring or "",
+                "censoringBounds": each.value if each.censoring else "",
             }
             for each, override, deviation in zip(readings, overrides, deviations, strict=True)
         ]

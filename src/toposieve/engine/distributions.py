@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 from toposieve.engine.elementary import absolute, maximum
+from toposieve.engine.normal_tail import normal_tail
 from toposieve.problem.expression import ONE, ZERO, Expr, apply, where
+from toposieve.problem.study import CENSORED_SIDES
 
+MISFIT = " misfit"  # after a censored distribution: only a miss on the wrong side costs
 _LAPLACE_CORE = 1e-2  # residuals below this are weighted as if the kink were round
 
 
@@ -18,6 +21,12 @@ class Penalty(NamedTuple):
 
 def penalty(distribution: str, r: Expr, shape: Expr) -> Penalty:
     """Only the gamma distribution has a `shape`."""
+    if side := CENSORED_SIDES.get(distribution.removesuffix(MISFIT)):
+        z, excess = side * r, maximum(side * r, 0)
+        if distribution.endswith(MISFIT):
+            return Penalty(0.5 * excess * excess, side * excess, where(z > 0, 1, 0))
+        cost, hazard, curvature = normal_tail(z)
+        return Penalty(cost, side * hazard, curvature)
     match distribution:
         case "uniform":
             return Penalty(ZERO, ZERO, ONE)

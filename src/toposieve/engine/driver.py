@@ -290,12 +290,20 @@ def _record(w: NDArray, lane: int, plan: Plan, batch: Batch, point: Any) -> None
             continue
         sigma = w[record.sigma_source, lane] if record.sigma_source >= 0 else record.sigma
         if record.log_factor:
+            if record.side > 0 and value < tables.NEXT_TO_NOTHING:
+                value = tables.NEXT_TO_NOTHING
             if value != logged:  # replicates follow each other
                 logged, logarithm = value, math.log(value)
             value = logarithm * record.log_factor
         residual = (value - record.measured) / sigma
+        excess = record.side * residual
+        if excess < 0:
+            residual = 0.0
         chi2 += residual * residual
-        cost += abs(residual) if record.is_laplace else 0.5 * residual * residual
+        if record.is_tail:
+            cost += _tail_cost(excess)
+        else:
+            cost += abs(residual) if record.is_laplace else 0.5 * residual * residual
         if record.sigma_varies:
             cost += math.log(sigma)
         if layers:
@@ -304,6 +312,14 @@ def _record(w: NDArray, lane: int, plan: Plan, batch: Batch, point: Any) -> None
     w[Slot.COST.value, lane], w[Slot.CHI2.value, lane] = cost, chi2
     if cost > batch.limits[row]:
         w[Slot.STATUS.value, lane] = Status.OVER_LIMIT.value
+
+
+@_part
+def _tail_cost(z: float) -> float:
+    """The negative log of the chance that a standard normal number exceeds `z`."""
+    if z > 30:  # erfc would soon underflow
+        return 0.5 * z * z + math.log(z * math.sqrt(2 * math.pi)) + (1 - 2.5 / (z * z)) / (z * z)
+    return -math.log(0.5 * math.erfc(z / math.sqrt(2)))
 
 
 @_part

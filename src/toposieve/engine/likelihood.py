@@ -43,7 +43,7 @@ class CompiledLikelihood:
         unbounded: Collection[str],
     ) -> None:
         legs, self._data = study_legs(study), study.measurements
-        names = schedule.changed_names(legs)
+        names, self._misfit_only = schedule.changed_names(legs), misfit_only
         watched = [f for each in self._data for f in (each.formula, each.noise)]
         network = seen_part(study.network, [*watched, *schedule.change_values(legs)])
         signed = schedule.signed_names(legs, study.parameters)
@@ -129,7 +129,8 @@ class CompiledLikelihood:
 
     def _base_cost(self) -> Expr:
         """The part of the negative log-likelihood that needs no simulation."""
-        steady = Counter(sigma for sigma in self._sigmas if not self._varies(sigma))
+        pairs = zip(self._data, self._sigmas, strict=True)
+        steady = Counter(x for data, x in pairs if not (data.side or self._varies(x)))
         spread = [count * apply("log", sigma) for sigma, count in steady.items()]
         return add(sum(map(normalising_term, self._data)), *spread)
 
@@ -141,7 +142,9 @@ class CompiledLikelihood:
             program.sources[self._signals[index]],
             -1 if sigma.op == "number" else program.sources[sigma],
             data.distribution == "laplace",
-            self._varies(sigma) and self.fits_sigmas,
+            self._varies(sigma) and self.fits_sigmas and not data.side,
+            data.side,
+            bool(data.side) and not self._misfit_only,
             sigma.value,
             factor,
             math.log(data.value) * factor if factor else data.value,

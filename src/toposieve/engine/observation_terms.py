@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from toposieve.engine.distributions import penalty
+from toposieve.engine.distributions import MISFIT, penalty
 from toposieve.engine.elementary import absolute, maximum, sqrt
+from toposieve.engine.tables import NEXT_TO_NOTHING
 from toposieve.problem.calculus import gradients
 from toposieve.problem.equations import Dependence
 from toposieve.problem.expression import ONE, ZERO, Expr, apply, symbol
-from toposieve.problem.study import Parameter, Scale, Study
+from toposieve.problem.study import CENSORED_SIDES, Parameter, Scale, Study
 from toposieve.structure.sparsity import Sparsity, members
 
 LOG_FACTORS = {"lin": 0.0, "log": 1.0, "log10": 1 / math.log(10)}
@@ -46,7 +47,9 @@ class Template:
         Half their sum of squares has the cost's gradient, and stands in for its curvature.
         """
         factor = LOG_FACTORS[self.scale]
-        miss = (factor * apply("log", self.mean) if factor else self.mean) - _CENTRE
+        is_floored = factor and self.distribution.startswith("left-censored")
+        mean = maximum(self.mean, NEXT_TO_NOTHING) if is_floored else self.mean
+        miss = (factor * apply("log", mean) if factor else mean) - _CENTRE
         r, log_stretch = miss / self.noise, apply("log", self.stretch)
         cost, slope, curvature = penalty(self.distribution, r, _SHAPE)
         first = sqrt(maximum(curvature, _FLATTEST)) if curvature is not ONE else ONE
@@ -87,7 +90,10 @@ def measurement_terms(study: Study, sparsity: Sparsity, misfit_only: bool) -> It
     def split(mean: Expr, noise: Expr, scale: Scale, distribution: str) -> tuple:
         parts = _Arguments(direct, is_observational)
         mean, noise = parts.template(mean), parts.template(noise)
-        template = Template(mean, noise, scale, distribution, ONE if misfit_only else noise)
+        is_censored = distribution in CENSORED_SIDES
+        distribution += MISFIT * (is_censored and misfit_only)
+        stretch = ONE if misfit_only or is_censored else noise
+        template = Template(mean, noise, scale, distribution, stretch)
         return template, tuple(parts.parameters), tuple(parts.signals), tuple(parts.constants)
 
     for index, data in enumerate(study.measurements):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 FRESH, FROM_SAVED, ONWARDS = range(3)
 # In place of an atol. Both follow the size of the solution; the second takes no shortcuts.
 AUTOMATIC, THOROUGH = -1, -2
+NEXT_TO_NOTHING = 1e-100  # on a log scale, stands for 0, which is below any detection limit
 AGAIN = -1  # as a status, a step asks for its experiment to be solved in more depth
 
 # One period of one experiment. A lane goes through all of them in turn.
@@ -44,6 +45,8 @@ RECORD = np.dtype(
         ("sigma_source", "i4"),
         ("is_laplace", "i2"),
         ("sigma_varies", "i2"),  # with the state, so that its log is not in the base cost
+        ("side", "i2"),  # see `Measurement.side`
+        ("is_tail", "i2"),  # censored, and scored by its probability rather than by its misfit
         ("sigma", "f8"),
         ("log_factor", "f8"),  # 0 on linear scale
         ("measured", "f8"),  # on the noise's scale

@@ -74,7 +74,10 @@ def likelihood_rule(
     if kind == "chi2":
         bound, grounds = number, "as given"
     quantity = "the deviance" if laplace else "χ²"
-    if noise.sigmas is None:
+    # A censored point counts how far the model lies on the wrong side of its limit. For the true
+    # model that is less than the error of the unseen reading, so the bound holds; for the nllh of
+    # points near their limit it would not.
+    if noise.sigmas is None or any(each.side for each in study.measurements):
         return Rule(0.0, bound / 2, quantity, grounds, misfit_only=True)
     if not all(sigma > 0 for sigma in noise.sigmas):
         raise InputError("every noise level must be positive")

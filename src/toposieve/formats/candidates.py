@@ -23,7 +23,17 @@ DESIGN_COLUMNS = ["observableId", _BEFORE, *_CONDITION.values(), "time"]
 _PLACEHOLDERS = ("observableParameters", "noiseParameters")
 _ROLES = {"observableId": "quantity", "condition": "label", _BEFORE: "rested_in", "noise": "sd"}
 # What `suggest` itself writes, what else a PEtab measurement table has, and notes.
-_UNUSED = ("measurement", "bits", "separates", "if_on", "if_off", "datasetId", "replicateId")
+_UNUSED = (
+    "measurement",
+    "bits",
+    "separates",
+    "if_on",
+    "if_off",
+    "datasetId",
+    "replicateId",
+    "measurementType",
+    "censoringBounds",
+)
 _MOST_CANDIDATES = 10_000
 _GRID_SIZE = 1500
 _MOST_STEPS = 20

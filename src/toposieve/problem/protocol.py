@@ -54,6 +54,6 @@ class Reading:
     time_unit: str = ""
     is_arbitrary: bool = False  # in units that are not the model's, by an unknown factor
     is_log: bool = False  # its noise is normal on log scale, and `sd` is that of its log10
-    censoring: Censoring = ""
+    censoring: Censoring | None = None
     replicate: str = ""
     gel: str = ""

@@ -9,7 +9,9 @@ from toposieve.problem.expression import Expr
 from toposieve.problem.network import Network
 
 Scale = Literal["lin", "log", "log10"]
-Censoring = Literal["", "left", "right"]  # the true reading lies below, or above, the value given
+# With normal noise, the reading lay below, or above, the value given. The words are pyPESTO's.
+Censoring = Literal["left-censored", "right-censored"]
+CENSORED_SIDES = {"left-censored": 1, "right-censored": -1}
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,12 @@ class Measurement:
     formula: Expr
     noise: Expr  # standard deviation, or Laplace scale, on `scale`
     scale: Scale = "lin"
-    distribution: Literal["normal", "laplace"] = "normal"
+    distribution: Literal["normal", "laplace"] | Censoring = "normal"
+
+    @property
+    def side(self) -> int:
+        """If it is censored, the sign of a residual that contradicts it; otherwise 0."""
+        return CENSORED_SIDES.get(self.distribution, 0)
 
 
 @dataclass(frozen=True)

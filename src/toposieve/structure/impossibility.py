@@ -25,12 +25,16 @@ class Impossibility:
     def __init__(self, study: Study, space: ModelSpace, influence: Influence | None = None) -> None:
         self._influence = influence or Influence(study, space)
         self._measurements = study.measurements
-        self._logarithmic = np.array([each.scale != "lin" for each in study.measurements], bool)
-        self._values = np.array([each.value for each in study.measurements], float)
+        self._logarithmic = np.array(
+            [x.scale != "lin" and x.side <= 0 for x in study.measurements], bool
+        )
+        self._values = np.array([0 if x.side else x.value for x in study.measurements], float)
         self._floor = sum(map(log_stretch, study.measurements))
         # Measurements that must share one noise level are bounded together, which is tighter.
         groups: dict[tuple[Expr, str, int], list[int]] = defaultdict(list)
         for index, each in enumerate(study.measurements):
+            if each.side:  # it costs at least nothing
+                continue
             shared = self._influence.unchanging.issuperset(symbols_in(each.noise))
             groups[each.noise, each.distribution, -1 if shared else index].append(index)
         self._groups = [

@@ -52,10 +52,14 @@ def noise_of(study: Study, switchable: Collection[str] = ()) -> Noise:
 
 def normalising_term(data: Measurement) -> float:
     """A measurement's negative log-likelihood at a perfect fit, less log σ."""
+    if data.side:  # a probability, not a density, so there is no log σ either
+        return 0.0
     width = math.log(2) if data.distribution == "laplace" else math.log(2 * math.pi) / 2
     return width + log_stretch(data)
 
 
 def log_stretch(data: Measurement) -> float:
     """On a log scale the density is still that of the untransformed measurement."""
+    if data.side:
+        return 0.0
     return math.log({"lin": 1, "log": data.value, "log10": data.value * math.log(10)}[data.scale])

@@ -12,7 +12,7 @@ from toposieve.formats.petab import cells
 from toposieve.formats.petab.parameters import SCALES
 from toposieve.formats.tables import Row, Table
 from toposieve.problem.expression import Expr, number, substitution, symbols_in
-from toposieve.problem.study import Experiment, Measurement, Scale
+from toposieve.problem.study import CENSORED_SIDES, Experiment, Measurement, Scale
 
 _KINDS = ("observable", "noise")
 # Version 2 writes the scale here, where version 1 has a column for it.
@@ -30,6 +30,16 @@ class _Observable:
     placeholders: dict[str, list[str]]  # by each of _KINDS
     scale: Scale
     distribution: Any
+
+
+def _censoring(row: Row) -> Any:
+    """From pyPESTO's column. Its other kinds of data must not pass for plain values."""
+    kind = cells.text(row, "measurementType").lower()
+    if kind in ("interval-censored", "ordinal", "semiquantitative") or (
+        "censor" in kind and kind not in CENSORED_SIDES
+    ):
+        raise InputError(f"{row.place}: the measurementType '{kind}' is not supported")
+    return kind if kind in CENSORED_SIDES else None
 
 
 class Observables:
@@ -53,7 +63,9 @@ class Observables:
         A `planned` measurement has no value, and may state its noise outright.
         """
         name = cells.reference(row, "observableId", self._rows, "the observable table")
-        time, value = row.number("time"), math.nan if planned else row.number("measurement")
+        censoring = None if planned else _censoring(row)
+        time, column = row.number("time"), "censoringBounds" if censoring else "measurement"
+        value = math.nan if planned else row.number(column)
         start = next(period.start for period in experiment.periods if period.start > -math.inf)
         if time < start:
             raise InputError(f"{row.place}: time {time:g} is before the start, at {start:g}")
@@ -71,9 +83,10 @@ class Observables:
             noise = self._fill(row, name, observable.noise, _KINDS)
         if noise.op == "number" and not 0 < noise.value < math.inf:
             raise InputError(f"{row.place}: the noise must be positive, not {noise.value:g}")
-        return Measurement(
-            experiment.id, name, time, value, formula, noise, scale, observable.distribution
-        )
+        if censoring and observable.distribution != "normal":
+            raise InputError(f"{row.place}: censoring is supported only with normal noise")
+        distribution = censoring or observable.distribution
+        return Measurement(experiment.id, name, time, value, formula, noise, scale, distribution)
 
     def _read(self, name: str, row: Row) -> _Observable:
         placeholders = {kind: self._placeholders(name, row, kind) for kind in _KINDS}

@@ -40,7 +40,10 @@ _COLUMNS = {
         ("", "observablePlaceholders noisePlaceholders"),
     ),
     "measurement": (
-        ("observableId time", "measurement observableParameters noiseParameters"),
+        (
+            "observableId time",
+            "measurement observableParameters noiseParameters measurementType censoringBounds",
+        ),
         ("simulationConditionId", "preequilibrationConditionId"),
         ("experimentId", ""),
     ),

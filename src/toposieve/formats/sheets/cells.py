@@ -41,17 +41,18 @@ def time(row: Row, column: Column) -> tuple[float, str]:
     return value, column.unit
 
 
-def measured(row: Row, column: Column, limit: float) -> tuple[float, Censoring]:
+def measured(row: Row, column: Column, limit: float) -> tuple[float, Censoring | None]:
     """A value as written, or the limit that it lies beyond; NaN if there is none."""
     cell = row.text(column.heading)
     if _UNDETECTED.fullmatch(cell):
         if math.isnan(limit):
             cause = "write it as, say, <0.05, or add a column 'LOQ'"
             raise InputError(f"{row.place}: '{cell}' needs its limit: {cause}")
-        return limit, "left"
+        return limit, "left-censored"
     if beyond := _BEYOND.fullmatch(cell):
-        return row.number_in(beyond[2], column.heading), "left" if beyond[1] in "<≤" else "right"
-    return row.number(column.heading, math.nan), ""
+        limit = row.number_in(beyond[2], column.heading)
+        return limit, "left-censored" if beyond[1] in "<≤" else "right-censored"
+    return row.number(column.heading, math.nan), None
 
 
 def linear(row: Row, column: Column, value: float) -> float:

@@ -49,7 +49,8 @@ class Series:
 
     @property
     def error_bars(self) -> Floats:
-        signs = np.array([[-1], [1]])
+        """That of a censored value points to where the reading lay."""
+        signs = np.array([[-1], [1]]) - np.array([each.side for each in self.data])
         if self.data[0].scale == "lin":
             return self.values + signs * self.sigmas
         base = 10 if self.data[0].scale == "log10" else math.e
@@ -161,9 +162,11 @@ def _time_course(panel: Panel) -> Canvas:
         )
     for index, (series, colour) in enumerate(zip(panel.series, colours, strict=False)):
         xs = across([each.time for each in series.data])
-        for x, y, low, high in zip(xs, up(series.values), *up(series.error_bars), strict=True):
+        marks = zip(series.data, xs, up(series.values), *up(series.error_bars), strict=True)
+        for point, x, y, low, high in marks:
             canvas.line(x, low, x, high, colour, opacity=0.7)
-            canvas.dot(x, y, 3, colour, stroke="white", stroke_width=0.8)
+            fill, edge = ("white", colour) if point.side else (colour, "white")
+            canvas.dot(x, y, 3, fill, stroke=edge, stroke_width=0.8)
         x, y = _SIDE + 4 + index % 2 * 124, _HEIGHT + 2 + index // 2 * 14
         room = 112 if len(panel.series) > 1 else 230
         canvas.dot(x, y, 3, colour)
