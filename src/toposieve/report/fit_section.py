@@ -21,10 +21,9 @@ _MOST_OPTIMA = 12
 def fit_headline(fit: Fit) -> str:
     if fit.fits.empty:
         return "So far, no fit was found."
-    nllh = f"a negative log-likelihood of {fit.fits['nllh'][0]:.2f}"
     if fit.converged:
-        return f"Independent searches agree on the best fit, at {nllh}."
-    return f"The best fit found has {nllh}, and a better one may exist."
+        return "Independent searches agree on the best fit."
+    return "This is the best fit found, and a better one may exist."
 
 
 def best_fit(fit: Fit) -> Ensemble:

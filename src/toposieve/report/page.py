@@ -145,6 +145,8 @@ def _paragraphs(summary: list[str]) -> list[str]:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return "" if value != value else short_number(value, 5)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "" if value is None else str(value).replace(";", "; ")
