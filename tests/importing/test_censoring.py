@@ -111,3 +111,11 @@ def test_other_kinds_of_data_are_refused_by_name(tmp_path, kind):
     table.write_text(table.read_text().replace("right-censored", kind))
     with pytest.raises(toposieve.InputError, match=f"row 6: the measurementType '{kind}'"):
         toposieve.load(problem)
+
+
+def test_a_difference_below_the_limit_is_not_worth_measuring(tmp_path):
+    """Only the late plateau would show the source, and that lies far below the limit."""
+    model = "loss: V => ; V\nsource: => V; s\nV = 1e4; s = 0.01"
+    problem = line(tmp_path, "time,log10 V,sd\n1,3.57,0.1\n12,<2,0.1", model, maybe="source")
+    toposieve.load(problem).rank(tmp_path / "run", workers=1, vary_bounds=False)
+    assert toposieve.suggest(tmp_path / "run", workers=1)["bits"].max() < 0.05

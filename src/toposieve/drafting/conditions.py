@@ -1,7 +1,7 @@
 """Which condition each reading was taken in."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from toposieve.drafting.inputs import with_input
@@ -36,8 +36,8 @@ def find_conditions(
     def values(settings: _Settings) -> dict[str, Expr]:
         return dict(_as_in_model(each, sources.vocabulary, network) for each in settings)
 
-    listed_ones = [Protocol(x.label, x.place, values(x.settings)) for x in sources.conditions]
-    defined = _by_name(listed_ones, faults)
+    tabled = [Protocol(x.label, x.place, values(x.settings)) for x in sources.conditions]
+    defined = _by_name(tabled, faults)
     table = _Conditions(
         [x for sheet in sources.sheets for x in sheet.readings], values, taken, faults
     )
@@ -57,13 +57,7 @@ def find_conditions(
     readings = [
         replace(x, rested_in=table.rest(x, defined, equilibrate, is_timed)) for x in readings
     ]
-    used = {each.place for each in table.protocols.values()}
-    for protocol in sources.experiments.values():
-        if protocol.place not in used:
-            faults.add(protocol.place, "no data belong to it; name its data file right after it")
-    if readings and listed_ones and used.isdisjoint(each.place for each in listed_ones):
-        cause = "no data name this condition; if these rows are data, add a column 'time'"
-        faults.add(listed_ones[0].place, cause)
+    _check_used(table.protocols.values(), sources, faults)
     faults.raise_any()
     protocols = list(table.protocols.values()) or [Protocol(fresh_name(_AS_WRITTEN, taken))]
     notes = [f"{place} was measured in {each.place}." for place, each in paired.items()]
@@ -76,6 +70,16 @@ def find_conditions(
         notes.append("While the system comes to rest, its clock stands just before time 0.")
     data = [each for each in readings if each.quantity not in sources.inputs]
     return Design(protocols, data, [*notes, _summary(protocols)])
+
+
+def _check_used(protocols: Collection[Protocol], sources: Sources, faults: Faults) -> None:
+    used = {each.place for each in protocols}
+    for protocol in sources.experiments.values():
+        if protocol.place not in used:
+            faults.add(protocol.place, "no data belong to it; name its data file right after it")
+    if used and sources.conditions and used.isdisjoint(x.place for x in sources.conditions):
+        cause = "no data name this condition; if these rows are data, add a column 'time'"
+        faults.add(sources.conditions[0].place, cause)
 
 
 def _as_in_model(setting: Setting, vocabulary: Vocabulary, network: Network) -> tuple[str, Expr]:

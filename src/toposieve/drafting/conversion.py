@@ -79,7 +79,9 @@ class _Targets:
             if others := [each for each in self._stated[name] if factor(each, target) != 1]:
                 texts[f"Converted from {listed(others)} to {target}"].append(name)
             if name in self._assumed:
-                texts[f"The model states no unit, and is taken to be in {target}, for"].append(name)
+                texts[f"Taken to be in {target} in the model too, which states no unit"].append(
+                    name
+                )
         return [f"{text}: {listed(names)}." for text, names in texts.items()]
 
     def _known(self, name: str) -> str:

@@ -14,7 +14,6 @@ from toposieve.drafting.replicates import (
 )
 from toposieve.problem.protocol import Reading
 
-REPEAT = "rep"  # begins the name of a gel that a replicate turned out to be
 _WIDEST = 1e3  # how far a strength may lie from the peak, which a gel of zeros would exceed
 _ROUNDS = 30  # of alternating least squares, which settles in a few
 RARE = 1e-3  # the chance that noise alone is taken for a scale or a background
@@ -52,7 +51,7 @@ def with_replicates_as_gels(readings: list[Reading]) -> list[Reading]:
 
     if any(x.gel or not x.replicate or not x.is_arbitrary for x in readings):
         return readings
-    split = [replace(each, gel=REPEAT + each.replicate) for each in readings]
+    split = [replace(each, gel=f"rep{each.replicate}") for each in readings]
     plain = [each for each in split if not each.censoring]
     groups, values = replicate_groups(plain), np.array([each.value for each in plain])
     scales = len({each.gel for each in plain}) - 1

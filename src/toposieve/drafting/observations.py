@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from toposieve.drafting.bounds import around
-from toposieve.drafting.gels import RARE, REPEAT, with_replicates_as_gels
+from toposieve.drafting.gels import RARE, with_replicates_as_gels
 from toposieve.drafting.noise import find_noise, on_log_scale
 from toposieve.drafting.replicates import peak
 from toposieve.drafting.wording import listed
@@ -47,7 +47,9 @@ class Observations:
     def add(self, quantity: Quantity) -> None:
         own = quantity.name
         name = self._fresh(f"obs_{own}" if fresh_name(own, ()) in self._taken else own)
-        readings = _prepared(quantity)
+        readings = with_replicates_as_gels(prepared := _prepared(quantity))
+        if readings is not prepared:
+            self._assume("Replicates of {} differ by a factor, so each counts as a gel.", quantity)
         if not quantity.has_offset and self._shows_background(quantity, readings):
             quantity = replace(quantity, has_offset=True)
             self._assume("At time 0 the blot shows {} and the model has none.", quantity)
@@ -129,9 +131,6 @@ class Observations:
         if has_offset:
             formula += f" + {terms[-1]}"
             self._assume("A constant background is estimated for {}.", quantity)
-        is_split = any(x.gel.startswith(REPEAT) for x in readings)
-        if is_split and not any(each.gel for each in quantity.readings):
-            self._assume("Replicates of {} differ by a factor, so each counts as a gel.", quantity)
         overrides = {key: ";".join(x) if len(series) > 1 else "" for key, x in names.items()}
         return formula, [overrides[each.is_arbitrary, each.gel] for each in readings]
 
@@ -195,7 +194,6 @@ def _prepared(quantity: Quantity) -> list[Reading]:
     ]
     if len({each.is_arbitrary for each in readings}) > 1:
         readings = [replace(x, gel=x.gel or "blot") if x.is_arbitrary else x for x in readings]
-    readings = with_replicates_as_gels(readings)
     return list(map(on_log_scale, readings)) if _is_log(quantity) else readings
 
 

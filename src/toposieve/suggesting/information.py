@@ -6,6 +6,7 @@ other members judge it. Were a member to judge its own outcome, a submodel that 
 would seem to be revealed by any measurement of its parameters.
 """
 
+from collections import defaultdict
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,8 +17,9 @@ from scipy.special import ndtri
 
 from toposieve.predicting.ensemble import Ensemble, evenly
 from toposieve.problem.evaluator import Floats
+from toposieve.problem.expression import Expr
 from toposieve.problem.space import OFF
-from toposieve.problem.study import Measurement
+from toposieve.problem.study import Measurement, Study
 from toposieve.structure.counting import distinct_rows
 
 Singles = NDArray[np.float32]
@@ -46,6 +48,15 @@ class Forecast:
         return cls(
             signals, np.maximum(sigmas, max(abs(signals).max(), 1e-9) / _FAR), point.distribution
         )
+
+
+def detection_limits(study: Study) -> dict[Expr, tuple[float, float]]:
+    """By formula, the range that the data show to be measurable. Beyond it all look alike."""
+    limits: dict[Expr, tuple[float, float]] = defaultdict(lambda: (-np.inf, np.inf))
+    for x in (each for each in study.measurements if each.side):
+        low, high = limits[x.formula]
+        limits[x.formula] = (max(low, x.value), high) if x.side > 0 else (low, min(high, x.value))
+    return limits
 
 
 class Gain(NamedTuple):

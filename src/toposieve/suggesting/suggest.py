@@ -28,7 +28,7 @@ from toposieve.runs.results import stored
 from toposieve.runs.store import Store
 from toposieve.scoring.problem import CompiledProblem
 from toposieve.scoring.running import space_of, stored_problem
-from toposieve.suggesting.information import Forecast, Gain, Information
+from toposieve.suggesting.information import Forecast, Gain, Information, detection_limits
 from toposieve.suggesting.result import Advice
 from toposieve.suggesting.search import CandidateSearch, Scales
 
@@ -89,8 +89,9 @@ def suggestions(
     )
     points = planned.study.measurements
     predicted = predict(planned.study, points, ensemble.thinned(_MOST_MEMBERS, rng), execution)
+    limits = detection_limits(problem.study)
     forecasts = [
-        Forecast.of(point, signals, sigmas)
+        Forecast.of(point, np.clip(signals, *limits[point.formula]), sigmas)
         for point, signals, sigmas in zip(
             points, predicted.signals.T, predicted.sigmas.T, strict=True
         )

@@ -31,6 +31,7 @@ gram = [mass] = g
 mole = [substance] = mol
 molar = mole / litre = M
 item = mole / 6.02214076e23 = _ = molecule = particle = copy = copies = count
+avogadro = 6.02214076e23
 cell = [cells]
 CFU = [colonies] = cfu
 PFU = [plaques] = pfu
@@ -120,5 +121,5 @@ def converted(value: float, unit: str, target: str) -> float:
 def familiar(unit: str) -> str:
     """The usual name of a model's own unit, if it has one."""
     names = [prefix + base for base in ("M", "mol") for prefix in ("", "m", "µ", "n", "p")]
-    usual = (x for x in ("s", "min", "h", "d", "molecules", *names) if are_alike(unit, x))
+    usual = (x for x in ("ms", "s", "min", "h", "d", "molecules", *names) if are_alike(unit, x))
     return next((name for name in usual if abs(factor(unit, name) - 1) < 1e-9), unit)
