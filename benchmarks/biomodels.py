@@ -76,13 +76,15 @@ class _Messages(logging.Handler):
 
 def verdict(model, times, folder):
     messages = _Messages()
-    logging.getLogger("toposieve").handlers = [messages]
+    logging.getLogger("toposieve").addHandler(messages)
     try:
         network = read_model(model)
         names = [f"[{name}]" for name in network.species] + sorted(network.rates)
         own = toposieve.simulate(model, times, variables=names)[0]
     except toposieve.InputError as error:
         return "refused by name", str(error).replace(f"{model}", "").splitlines()[0]
+    finally:
+        logging.getLogger("toposieve").removeHandler(messages)
     theirs = peer(model, times, names, folder)
     if not np.isfinite(own).all():
         if "has no value" in messages.last:
@@ -99,6 +101,13 @@ def verdict(model, times, folder):
     return "WRONG", f"off by {off[0]:.2g} of a peak"
 
 
+def unpack(suites, folder, numbers=None):
+    with tarfile.open(suites / "biomodels.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    models = sorted(folder.glob("*/BIOMD*.xml"))
+    return [model for model in models if not numbers or int(model.stem[5:]) in numbers]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", type=int, help="the models with these numbers")
@@ -108,14 +117,11 @@ def main():
     logging.getLogger("toposieve").propagate = False
     times, counts = np.linspace(0, options.end, 101), Counter()
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(suites_folder() / "biomodels.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
-        for model in sorted(Path(folder).glob("*/BIOMD*.xml")):
-            if not options.only or int(model.stem[5:]) in options.only:
-                outcome, remark = verdict(model, times, options.cache or Path(folder))
-                counts[outcome] += 1
-                if outcome != "agrees":
-                    print(int(model.stem[5:]), outcome, remark, flush=True)
+        for model in unpack(suites_folder(), Path(folder), options.only):
+            outcome, remark = verdict(model, times, options.cache or Path(folder))
+            counts[outcome] += 1
+            if outcome != "agrees":
+                print(int(model.stem[5:]), outcome, remark, flush=True)
     print(", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()))
     sys.exit(bool(counts["WRONG"] + counts["FAILED"]))
 

@@ -3,9 +3,11 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
+import biomodels
 import conformance
 
 _PETAB = [f"v1.0.0/{n:04}" for n in range(1, 21)]
@@ -37,3 +39,12 @@ def test_published_problems(suites):
 def test_a_poor_solution_is_noticed(suites):
     with pytest.raises(conformance.Wrong):
         conformance.check_published(suites, "Elowitz_Nature2000", rtol=1e-2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peer runs in a forked process")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_biomodels_with_troughs_clamps_and_sharp_rates(suites, tmp_path):
+    pytest.importorskip("roadrunner")
+    times = np.linspace(0, 100, 101)
+    models = biomodels.unpack(suites, tmp_path, [45, 408, 578, 711, 876])
+    assert [biomodels.verdict(each, times, tmp_path) for each in models] == [("agrees", "")] * 5

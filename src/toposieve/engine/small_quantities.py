@@ -75,7 +75,8 @@ class Tolerances:
 
         self._levels: dict[int, Expr] = {}
         gaps = [constant_and_terms(gap, method.varies) for gap in system.switches.gaps]
-        for constant, terms in [*bends.sums.values(), *gaps]:
+        sigmoids = [(ONE, [f.args[0]]) for f in bends.counts if f.op in ("tanh", "atan")]
+        for constant, terms in [*bends.sums.values(), *gaps, *sigmoids]:
             for term in terms:
                 self._note_level(constant, term)
         self._ceiling = layout.array("ceiling", method.size if self._deep or self._levels else 0)

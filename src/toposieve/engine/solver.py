@@ -117,7 +117,7 @@ def solve(
                 plan,
                 batch.values[again],
                 redone,
-                rtol=min(rtol / 100, 1e-6) if rtol > 1e-9 else rtol,
+                rtol=rtol if is_thorough else min(rtol / 100, 1e-6),
                 atol=atol,
                 limits=batch.limits[again],
                 wanted=None if wanted is None else wanted[again],

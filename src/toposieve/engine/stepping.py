@@ -156,12 +156,14 @@ class Stepper:
         stop = where(steady_state.horizon() > m.t, minimum(STOP, steady_state.horizon()), STOP)
         # A step may stretch to arrive, but not one that has just been shortened.
         now = where(h * where(ACCEPTED, 1.1, 1) >= stop - m.t, stop, m.t + h)
+        # Amid a sharp feature the error estimate can vanish by chance. The bulge does not.
+        looks_inside = self._switches.located or self._may_hide is not ZERO
         return {
             m.h: now - m.t,
             NOW: now,
             # No step is more accurate than the rounding of its times, which counts late in a run.
             self._rtol: RTOL + minimum(_TIME_ROUNDING * absolute(now) / (now - m.t), 1e-3),
-            self._interpolates: ONE if self._switches.located else now > WAKE,
+            self._interpolates: ONE if looks_inside else now > WAKE,
             self._error: 0,
             self._bulge: 0,
             **steady_state.before_step(now),
