@@ -23,7 +23,9 @@ from toposieve.optimize.multistart import Demands, Multistart
 from toposieve.problem.box import Box
 from toposieve.structure.sparsity import members, sparsity_of
 
-PROBLEMS = "armistead blasi boehm brannmark crauste fiedler laske liu perelson rahman"
+PROBLEMS = (
+    "armistead blasi boehm brannmark crauste fiedler laske liu perelson rahman salazarcavazos"
+)
 
 
 def is_enough(attempts, target, successes, seconds):
