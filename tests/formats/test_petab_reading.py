@@ -110,7 +110,12 @@ def test_the_mapping_table_names_global_and_local_things(tmp_path):
     [
         (1, "log10|1|100||1||", "log10", None),
         (1, "log10|1|100||1|uniform|", "log10", Prior("uniform", (1, 100), "lin")),
-        (1, "log10|1|100||1|parameterScaleNormal|1;2", "log10", Prior("normal", (1, 2), "log10")),
+        (
+            1,
+            "log10|1|100||1|parameterScaleNormal|1;2",
+            "log10",
+            Prior("normal", (1, 2), "log10", is_of_linear_value=False),
+        ),
         (1, "lin|1|100||1|logLaplace|1;2", "lin", Prior("laplace", (1, 2), "log")),
         (2, "1|100||true||", "log10", Prior("uniform", (1, 100), "lin")),
         (2, "0|100||true||", "lin", None),
