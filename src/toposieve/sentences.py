@@ -13,5 +13,5 @@ def listed(names: Sequence[str], separator: str = ", ", most: int = 12) -> str:
     return separator.join(names[:most]) + more
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

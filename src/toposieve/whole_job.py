@@ -11,6 +11,8 @@ from toposieve.ranking.rank import prepare, rank
 from toposieve.ranking.result import Ranking
 from toposieve.report.writing import write_report
 from toposieve.runs.execution import Execution
+from toposieve.runs.results import stored
+from toposieve.runs.store import Store
 from toposieve.scoring.problem import CompiledProblem
 
 _FILTER_SHARE, _REPORT_SHARE = 0.5, 0.03  # of a time limit
@@ -66,6 +68,9 @@ def run(
         where = {"workers": workers, "scheduler": scheduler, "device": device}
         return {"effort": effort, "seed": seed, "time_limit": left, **where}
 
-    filtering = filter_problem(problem, out, **options(_FILTER_SHARE))
+    filter_problem(problem, out, **options(_FILTER_SHARE))
     ranking = rank(problem, out, by=by, **options(1 - _REPORT_SHARE))
+    with Store(Path(out)) as store:  # the ranking's fits may have revised it
+        filtering = stored(store, Filtering)
+    assert filtering
     return Results(filtering, ranking, write_report(out, seed=seed, workers=workers))

@@ -174,7 +174,8 @@ def test_failed_solves_are_counted_and_shown(tmp_path):
     problem = problem_of(tmp_path, model, parameters, ["y|x|0.1"], [("y", 2, 0)], "parameterId\nd")
     result = problem.filter(workers=1)
     row = result.submodels.set_index("kept").loc[""]
-    assert (row.status, row.reason) == ("no fit found", "every solve failed")
+    assert row.status == "could not simulate" and not result.needed
+    assert "It is open whether d is required" in result.summary
     assert row.failed_solves > 0 and "solves failed" in result.summary
 
 

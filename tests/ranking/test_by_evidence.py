@@ -8,11 +8,12 @@ from drawn_problems import drawn, miscalibration, template, with_odds
 from petab_files import write_problem
 from scipy import stats
 from scipy.special import logsumexp
+from written_models import problem_of
 
 import toposieve
 from toposieve.errors import InputError
-from toposieve.ranking import replicate
 from toposieve.runs import workers
+from toposieve.sampling.mcmc import Mover
 
 EXAMPLES = files("toposieve") / "examples"
 QUICK = {"effort": 0.1, "vary_bounds": False, "workers": 1}
@@ -114,8 +115,7 @@ objectivePriorType|objectivePriorParameters
 def test_priors_of_both_kinds_are_honoured_with_or_without_jumps(ridge, jumps, monkeypatch):
     problem, evidence, prior = ridge
     if not jumps:  # as in many dimensions, where they fail and the local moves do all the work
-        monkeypatch.setattr(replicate, "_JUMP_RATES", (1,) * replicate.STEPS_PER_SWEEP)
-        monkeypatch.setattr(replicate.Mover, "jump", lambda _: (np.zeros(1), np.zeros((2, 1))))
+        monkeypatch.setattr(Mover, "_jump", lambda self, _: setattr(self._tuning, "jump_rate", 0))
     table = (
         toposieve.rank(problem, **QUICK | {"effort": 0.25})
         .ranking.set_index("kept")
@@ -158,9 +158,29 @@ def test_neither_interruptions_nor_workers_change_the_result(ligand, by, tmp_pat
     pd.testing.assert_frame_equal(attempts[-1].ranking, whole.ranking)
 
 
+def test_a_posterior_that_fills_a_billionth_of_the_prior_is_measured(tmp_path):
+    model, width = "x' = 0; x = a; y' = 0; y = b + c; a = 1; b = 1; c = 1", 1e-4
+    parameters = ["a|lin|-5|5|0|1", "b|lin|-5|5|0|1", "c|log10|1e-3|1|1|1"]
+    points, observables = [("ox", 1, 1.3), ("oy", 1, 2)], [f"ox|x|{width}", f"oy|y|{width}"]
+    problem = problem_of(tmp_path, model, parameters, observables, points, "parameterId\nc")
+    result = toposieve.rank(problem, **QUICK)
+    assert result.ranking["log_evidence"].to_numpy() == pytest.approx(np.log(0.01), abs=0.2)
+    assert result.support["probability"][0] == pytest.approx(0.5, abs=0.05)
+
+
+def test_what_has_not_converged_is_no_finding(ligand, tmp_path, monkeypatch):
+    monkeypatch.setattr("toposieve.ranking.estimate._MOST_ERROR", 0)
+    results = ligand.run(tmp_path, effort=0.02, workers=1)
+    assert not results.ranking.converged and not results.ranking.support["converged"].any()
+    page = results.report.read_text(encoding="utf-8")
+    for text in (results.summary, page):
+        assert "has not converged" in text
+        assert not any(word in text for word in ("Supported", "Unlikely", "most probable"))
+
+
 def test_errors_that_are_not_small_are_called_so(ligand, monkeypatch):
     assert "not small" not in toposieve.rank(ligand, **QUICK).summary
-    monkeypatch.setattr("toposieve.ranking.summary.SMALL_ERROR", 1e-5)
+    monkeypatch.setattr("toposieve.ranking.standing.SMALL_ERROR", 1e-5)
     summary = toposieve.rank(ligand, **QUICK).summary
     assert "The errors are not small" in summary and summary.count("Raise --effort") == 1
 

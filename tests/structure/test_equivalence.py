@@ -40,12 +40,12 @@ def test_factors_that_hide_each_other_are_not_both_irrelevant():
     assert classes(study, space_of("ab")) == {"0*", "10", "11"}
 
 
-def test_an_unseen_part_matters_only_if_it_must_settle():
+def test_an_unseen_part_is_irrelevant_even_at_steady_state():
     reactions = [(a * A, {"B": 1}), (b * B, {"B": -1})]
     initial = {"A": 1, "B": 0}
     assert classes(study_of(reactions, initial, [measured(A)]), space_of("ab")) == {"**"}
     settled = study_of(reactions, initial, [measured(A, time=math.inf)])
-    assert classes(settled, space_of("ab")) == {"0*", "10", "11"}
+    assert classes(settled, space_of("ab")) == {"**"}
     assert classes(study_of(reactions, initial, []), space_of("ab")) == {"00", "01", "10", "11"}
 
 

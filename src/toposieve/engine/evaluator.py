@@ -76,7 +76,7 @@ class Likelihood:
         status[solved & ((cost > limit) | (cost == np.inf))] = Status.OVER_LIMIT
         status[solved & ~(cost > -np.inf)] = Status.NOT_A_NUMBER
         results[status != Status.OK, : tables.CHI2 + 1] = np.inf
-        return Scores(cost, results[:, tables.CHI2], status, *layers)
+        return Scores(cost, results[:, tables.CHI2], status, results[:, tables.STEPS], *layers)
 
     def reach(self) -> tuple[Rows, Mask]:
         signals = self._for_fits.for_values(self._none).signals

@@ -16,11 +16,11 @@ from toposieve.engine.slots import Kernel
 from toposieve.engine.small_quantities import smallest_peak
 from toposieve.engine.solver import Device
 from toposieve.engine.system import System
-from toposieve.engine.unseen import seen_part
 from toposieve.problem.equations import Dependence
 from toposieve.problem.expression import TIME, ZERO, Expr, add, apply
 from toposieve.problem.study import Study
 from toposieve.structure.noise import normalising_term
+from toposieve.structure.seen_part import seen_part
 
 _PATIENCE = 1e6  # for a steady state, in lengths of the longest period
 _REFILL = 0.01  # a search meets vectors that would use the whole step limit for every output

@@ -13,11 +13,11 @@ from toposieve.engine.kernels import build_program
 from toposieve.engine.slots import Kernel
 from toposieve.engine.solver import Device, Processor, solve
 from toposieve.engine.system import System
-from toposieve.engine.unseen import seen_part
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.expression import Expr
 from toposieve.problem.network import Network
 from toposieve.problem.study import Experiment, Period
+from toposieve.structure.seen_part import seen_part
 
 PLAIN_EXPERIMENT = Experiment("", (Period(0),))
 

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from toposieve.errors import InputError
-from toposieve.filtering.result import Filtering
+from toposieve.exporting.best_fit import best_fit
 from toposieve.fitting.projection import Projection
+from toposieve.fitting.result import Fit
 from toposieve.formats.folders import write_new
 from toposieve.formats.petab.formulas import NAME
 from toposieve.formats.petab.start import constants
@@ -19,9 +20,8 @@ from toposieve.formats.petab.submodel import submodel_files
 from toposieve.formats.problems import read_problem
 from toposieve.problem.evaluator import WITNESS_RTOL, Floats
 from toposieve.problem.expression import Expr, Rewriter, substitution, symbols_in
-from toposieve.problem.space import ON, Choices
+from toposieve.problem.space import ON, Choices, ModelSpace
 from toposieve.problem.study import Study
-from toposieve.ranking.result import Ranking
 from toposieve.runs.results import stored
 from toposieve.runs.store import Store
 from toposieve.scoring.naming import named_choices
@@ -33,15 +33,26 @@ _ALLOWED_SHIFT = 1e-3  # in a prediction, as a share of its noise
 _log = logging.getLogger("toposieve")
 
 
-def export(run: Path | str, kept: str | Iterable[str], out: Path | str | None = None) -> Path:
-    """Write a viable submodel into the folder `out`, with its witness as nominal values.
+def export(
+    run: Path | str, kept: str | Iterable[str] | None = None, out: Path | str | None = None
+) -> Path:
+    """Write a submodel into the folder `out`, with the run's best fit of it as nominal values.
 
-    `kept` names the hypotheses that are on, as in viable.tsv. `out` defaults to a new folder in
-    the run's. Returns the PEtab YAML file.
+    `kept` names the hypotheses that are on, as in viable.tsv; by default, those of the run's `fit`.
+    `out` defaults to a new folder in the run's. Returns the PEtab YAML file.
     """
     with Store(Path(run)) as store, stored_problem(store) as problem:
-        choices = named_choices(space_of(problem), kept)
-        values = _witness(store, problem, choices)
+        if kept is None and (fit := stored(store, Fit)):
+            choices = fit.choices
+        elif kept is None:
+            raise InputError(f"{run}: name the hypotheses to keep, with --kept")
+        else:
+            choices = (
+                named_choices(space_of(problem), kept)
+                if kept or problem.space
+                else np.zeros(0, np.int8)
+            )
+        values = best_fit(store, problem, problem.space or ModelSpace(()), choices)
         numbered = (Path(run) / "export" / f"submodel_{number}" for number in count(1))
         folder = Path(out) if out else next(each for each in numbered if not each.exists())
         return write_submodel(problem, choices, values, folder)
@@ -49,7 +60,7 @@ def export(run: Path | str, kept: str | Iterable[str], out: Path | str | None = 
 
 def write_submodel(problem: CompiledProblem, choices: Choices, values: Floats, out: Path) -> Path:
     """Write the submodel `choices` at the parameter vector `values`, once projected into it."""
-    study, space = problem.study, space_of(problem)
+    study, space = problem.study, problem.space or ModelSpace(())
     projected = Projection(study, space).project(values, choices)
     witness = dict(zip(study.parameter_ids, projected.tolist(), strict=True))
     switched = (each for each, on in zip(space.hypotheses, choices == ON, strict=True) if not on)
@@ -81,37 +92,6 @@ def _check_against_root(problem: CompiledProblem, values: Floats, files: dict[st
         raise InputError(
             f"this submodel is not exported: as SBML it would differ from the root model at {place}"
         )
-
-
-def _witness(store: Store, problem: CompiledProblem, choices: Choices) -> Floats:
-    if (filtered := stored(store, Filtering)) is None:
-        return _best_ranked(store, problem, choices)
-    witnesses = filtered.witnesses
-    differences = ((witnesses.choices != choices) & ~witnesses.irrelevant).sum(axis=1)
-    if not len(differences):
-        raise InputError(f"{store.folder}: this run found no viable submodel")
-    nearest = np.lexsort((witnesses.cost, differences))[0]
-    if differences[nearest]:
-        labels = space_of(problem).labels(
-            witnesses.choices[nearest] * ~witnesses.irrelevant[nearest]
-        )
-        raise InputError(
-            f"{store.folder}: this run has no witness for that submodel (see submodels.tsv); "
-            f"the nearest viable one is --kept '{','.join(labels)}'"
-        )
-    return witnesses.values[nearest]
-
-
-def _best_ranked(store: Store, problem: CompiledProblem, choices: Choices) -> Floats:
-    """A run that was only ranked has fits, but no verdict on viability."""
-    if (ranked := stored(store, Ranking)) is None or ranked.draws is None:
-        raise InputError(f"{store.folder}: this run has no results yet; run `toposieve filter`")
-    samples = ranked.draws
-    values = samples.values[(samples.choices == choices).all(axis=1)]
-    if not len(values):
-        raise InputError(f"{store.folder}: no fit of that submodel is stored; run `filter` too")
-    _log.info("This run was not filtered, so the values are the best that ranking stored.")
-    return values[problem.evaluator(values).cost.argmin()]
 
 
 def _in_the_limit(study: Study, infinite: set[str]) -> Callable[[Expr], Expr]:

@@ -4,36 +4,51 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from toposieve.filtering import summary as words
-from toposieve.filtering.job import FilterJob
+from toposieve.filtering.claims import Ruling
+from toposieve.filtering.inclusion import minimal_rows
+from toposieve.filtering.job import Decision, FilterJob
+from toposieve.filtering.mapping.minimal import MinimalSearch
 from toposieve.filtering.result import Filtering, Witnesses
 from toposieve.filtering.sieve import Sieve
-from toposieve.filtering.verdicts import NOT_TRIED, Verdicts, conclusions_of, counts_of, verdicts_of
-from toposieve.fitting.findings import Findings
+from toposieve.filtering.verdicts import NOT_TRIED, Verdicts, counts_of
 from toposieve.problem.evaluator import WITNESS_RTOL, Floats
 from toposieve.scoring.problem import CompiledProblem
 
 
 def conclude(
-    problem: CompiledProblem, sieve: Sieve, findings: Findings, job: FilterJob
+    problem: CompiledProblem, sieve: Sieve, decision: Decision, job: FilterJob
 ) -> Filtering:
-    rule, equivalence = sieve.rule, sieve.equivalence
-    limit, rejections = rule.limit(findings.best), sieve.rejections(findings)
-    proofs = sieve.proofs(findings.choices, limit)
-    verdicts = verdicts_of(findings, equivalence, limit, proofs, rejections)
-    scores = _scores(problem, sieve, verdicts)
-    viable, submodels = words.tables(verdicts, sieve.study, sieve.space, rule, scores)
-    counts, witnesses = counts_of(verdicts, equivalence), verdicts.findings.take(verdicts.viable)
-    is_complete = job.is_finished and not counts[NOT_TRIED]
+    rule, findings, ids = sieve.rule, decision.findings, np.array(sieve.space.ids)
+    verdicts = sieve.verdicts(findings, rule)
+    viable, submodels = _tables(problem, sieve, verdicts)
+    counts, witnesses = (
+        counts_of(verdicts, sieve.equivalence),
+        verdicts.findings.take(verdicts.viable),
+    )
+    rescaled = job.rescaled if not len(witnesses) else None
+    rulings = job.rulings(rescaled or decision)
+
+    def holding(kind: str) -> list[list[str]]:
+        claims = (each.claim for each in rulings if not each.doubt and not rescaled)
+        return [ids[list(each.hypotheses)].tolist() for each in claims if each.kind == kind]
+
+    minimal, unchecked = _minimal(sieve, decision, verdicts)
     filtering = Filtering(
         viable=viable,
         submodels=submodels,
+        claims=words.claims_table(rulings, sieve.space, rule, bool(rescaled)),
         counts=counts,
-        **conclusions_of(verdicts, sieve.space, is_complete)._asdict(),
-        complete=is_complete,
+        minimal=minimal,
+        needed=[name for (name,) in holding("needed")],
+        excluded=[name for (name,) in holding("excluded")],
+        either=holding("either"),
+        invisible=ids[verdicts.irrelevant.all(axis=0) & (len(findings) > 0)].tolist(),
+        complete=job.is_finished and not counts[NOT_TRIED],
         rule=rule.describe(findings.best),
-        limit=limit,
+        limit=rule.limit(findings.best),
         misfit_only=rule.misfit_only,
         witnesses=Witnesses(
             witnesses.choices,
@@ -42,19 +57,69 @@ def conclude(
             witnesses.cost,
         ),
         best=findings.values[findings.cost.argmin()] if findings.best < math.inf else None,
+        own_fits=job.own,
+        is_finished=job.is_finished,
         settings=job.settings,
     )
-    notes = words.loose_data_note(filtering, len(sieve.study.measurements))
-    if not len(witnesses) and findings.evaluations.any():
+    lines = words.overview(filtering)
+    if len(witnesses):
+        lines += words.structure(filtering, minimal, rulings, sieve.space, rule, "viable")
+        lines += words.unchecked_note(unchecked) + words.loose_data_note(
+            filtering, sieve.study, rule
+        )
+    elif findings.evaluations.any():
         residuals = None if sieve.custom else _residuals(problem, filtering.best)
-        notes.append(words.no_fit_note(sieve.study, rule, findings.best, residuals))
-    return replace(filtering, paragraphs=words.summary(filtering, [*notes, *job.notes]))
+        lines.insert(0, words.no_fit_note(filtering, sieve.study, rule, findings.best, residuals))
+    if rescaled:
+        filtering, more = _with_rescaled(problem, sieve, filtering, rescaled, rulings)
+        lines += more
+    if rule.base is None or not len(witnesses):
+        lines += words.root_note(job.roots.optima(), findings.best, rule, job.is_finished)
+    return replace(filtering, paragraphs=[*lines, *words.failures_note(filtering), *job.notes])
+
+
+def _with_rescaled(
+    problem: CompiledProblem,
+    sieve: Sieve,
+    result: Filtering,
+    decision: Decision,
+    rulings: list[Ruling],
+) -> tuple[Filtering, list[str]]:
+    verdicts, best = sieve.verdicts(decision.findings, decision.rule), decision.findings.best
+    if not verdicts.viable.any():
+        return result, []
+    factor = sieve.rule.error_factor(best, len(sieve.study.measurements))
+    count = counts_of(verdicts, sieve.equivalence)["viable"]
+    result = replace(result, comparable=_tables(problem, sieve, verdicts)[0], error_factor=factor)
+    minimal, unchecked = _minimal(sieve, decision, verdicts)
+    return result, [
+        words.rescaled_note(factor, count, sieve.rule, decision.rule.limit(best)),
+        *words.structure(result, minimal, rulings, sieve.space, sieve.rule, "comparable"),
+        *words.unchecked_note(unchecked),
+    ]
+
+
+def _minimal(sieve: Sieve, decision: Decision, verdicts: Verdicts) -> tuple[list[list[str]], int]:
+    """The minimal viable submodels, and how many more are ends of descents that were cut off."""
+    viable = verdicts.findings.choices[verdicts.viable]
+    rows = viable[minimal_rows(viable)]
+    loose = decision.search.unchecked() if isinstance(decision.search, MinimalSearch) else rows[:0]
+    is_loose = (rows[:, None] == loose).all(axis=2).any(axis=1)
+    return [sieve.space.labels(row) for row in rows[~is_loose]], int(is_loose.sum())
+
+
+def _tables(
+    problem: CompiledProblem, sieve: Sieve, verdicts: Verdicts
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return words.tables(
+        verdicts, sieve.study, sieve.space, sieve.rule, _scores(problem, sieve, verdicts)
+    )
 
 
 def _residuals(problem: CompiledProblem, values: Floats | None) -> Floats | None:
     if values is None:
         return None
-    return np.asarray(problem.evaluator(values[None], details=True).residuals)[0]
+    return np.asarray(problem.evaluator(values[None], rtol=WITNESS_RTOL, details=True).residuals)[0]
 
 
 def _scores(problem: CompiledProblem, sieve: Sieve, verdicts: Verdicts) -> dict[str, Floats]:

@@ -11,8 +11,12 @@ from toposieve.filtering.job import FilterJob
 from toposieve.filtering.result import Filtering
 from toposieve.filtering.sieve import Sieve
 from toposieve.filtering.topofilter.options import Enumeration, TopoFilterOptions
+from toposieve.fitting.result import Fit, KnownFits, RankedFits
 from toposieve.fitting.viability import Threshold
 from toposieve.runs.execution import Execution
+from toposieve.runs.release import release_id
+from toposieve.runs.results import stored
+from toposieve.runs.store import Store
 from toposieve.sampling.samplers import SamplerName
 from toposieve.scoring.custom_scores import Score, Times
 from toposieve.scoring.problem import CompiledProblem
@@ -82,9 +86,45 @@ def filter_problem(
     with run_of(problem, out, execution, sieve.build) as run:
         if skip_rejected:
             sieve.rejected = rejected_submodels(run.store, sieve.study.network, sieve.space)
-        job = FilterJob(sieve, run, settings, seed)
-        findings = job.topofilter(options) if options else job.map(effort)
-        return run.publish(conclude(problem, sieve, findings, job))
+        fit = stored(run.store, Fit) if score is None else None
+        guesses = KnownFits.joined(sieve.projection, fit.known if fit else None)
+        job = FilterJob(sieve, run, settings, seed, effort, guesses)
+        if options:
+            return run.publish(conclude(problem, sieve, job.topofilter(options), job))
+        ranked = stored(run.store, RankedFits) if score is None else None
+        decision = job.map(
+            KnownFits.joined(sieve.projection, guesses, ranked.fits if ranked else None)
+        )
+        return run.publish(conclude(problem, sieve, decision, job))
+
+
+def revise(
+    problem: CompiledProblem, out: Path | str, execution: Execution, time_limit: float | None
+) -> None:
+    """Bring the run's filter up to date with the fits that its ranking has made.
+
+    Its searches are replayed from their saved states, and go on only where a verdict changes.
+    """
+    with Store(Path(out)) as store:
+        filtering = stored(store, Filtering)
+        can_replay = any(name.endswith(release_id()) for name in store.names("state/map/"))
+    if (
+        not filtering
+        or not can_replay
+        or filtering.custom_score
+        or filtering.settings["method"] != "map"
+    ):
+        return
+    settings = {name: value for name, value in filtering.settings.items() if name != "score"}
+    where: dict[str, Any] = {
+        "workers": execution.workers,
+        "scheduler": execution.scheduler,
+        "device": execution.device,
+    }
+    # A filter that was cut short is not carried on behind the user's back.
+    filter_problem(
+        problem, out, **settings, **where, time_limit=time_limit if filtering.is_finished else 0
+    )
 
 
 def _topofilter_options(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from toposieve.fitting.result import KnownFits
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import Choices
 from toposieve.runs.results import Result
@@ -27,22 +28,28 @@ class Filtering(Result):
     """Which submodels can fit the data. It prints as its `summary`."""
 
     tag = "filter"
-    tables = ("viable", "submodels")
+    tables = ("viable", "submodels", "claims", "comparable")
 
     viable: pd.DataFrame
     """A row for each viable class of submodels, with its witness."""
     submodels: pd.DataFrame
     """A row for each class that was considered, with its status and the reason."""
+    claims: pd.DataFrame | None = None
+    """A row for each claim that the viable submodels suggest: whether it holds, and its margin."""
+    comparable: pd.DataFrame | None = None
+    """If nothing is viable: the classes that fit as well as the best, with rescaled error bars."""
+    error_factor: float | None = None
+    """The common factor on the error bars that `comparable` assumes."""
     counts: dict[str, int]
     """How many submodels have each status."""
     minimal: list[list[str]]
     """The hypotheses of each viable submodel that contains no other."""
     needed: list[str]
-    """The hypotheses that every viable submodel keeps."""
+    """The hypotheses that every viable submodel keeps, where a challenge bore that out."""
     excluded: list[str]
-    """The hypotheses that no viable submodel keeps."""
+    """The hypotheses that no viable submodel keeps, likewise."""
     either: list[list[str]]
-    """Groups of which every viable submodel keeps a member."""
+    """Groups of which every viable submodel keeps a member, likewise."""
     invisible: list[str] = field(default_factory=list)
     """The hypotheses that no measurement sees."""
     complete: bool
@@ -51,9 +58,21 @@ class Filtering(Result):
     """What counts as viable, in words."""
     limit: float
     """The highest cost that is viable."""
+    is_finished: bool = False  # no search was cut short
     misfit_only: bool  # the cost leaves out the terms in log σ
     witnesses: Witnesses
     best: Floats | None  # the parameter vector of the lowest cost, viable or not
+    own_fits: KnownFits | None = (
+        None  # before any ranking revised them, and so what one starts from
+    )
+
+    @property
+    def known(self) -> KnownFits:
+        """Runs of the first release kept only their witnesses."""
+        if self.own_fits is not None:
+            return self.own_fits
+        rows = self.witnesses.cost.argsort(kind="stable")[:2048]
+        return KnownFits(self.witnesses.choices[rows], self.witnesses.values[rows])
 
     @property
     def custom_score(self) -> tuple[str, Floats] | None:

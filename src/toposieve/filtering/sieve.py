@@ -7,9 +7,10 @@ import numpy as np
 
 from toposieve.engine.custom import compile_custom
 from toposieve.errors import InputError
+from toposieve.filtering.verdicts import Verdicts, verdicts_of
 from toposieve.fitting.findings import Findings
 from toposieve.fitting.projection import Projection
-from toposieve.fitting.viability import Threshold, likelihood_rule, score_rule
+from toposieve.fitting.viability import RescaledRule, Rule, Threshold, likelihood_rule, score_rule
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.expression import ONE, add, symbol
 from toposieve.problem.space import Choices
@@ -52,6 +53,11 @@ class Sieve:
             self.build = partial(compile_custom, self.study, score=self.custom)
         seen = self.study if self.custom is None else _with_everything_observed(self.study)
         self.equivalence = Equivalence(seen, self.space)
+        self._quantile, self._has_own_limit = quantile, threshold is not None
+        # A difference in cost that matters; a score of the user's own may come in any unit.
+        self.unit = 1.0 if self.custom is None else (abs(self.rule.allowance) or 0.01) / 10
+        # With the root's settings, all that its fit depends on.
+        self.cost_identity = self.custom.identity if self.custom else self.rule.misfit_only
         self.rejected: tuple[Choices, Floats] | None = None
 
     @cached_property
@@ -67,11 +73,27 @@ class Sieve:
         solve = (len(study.network.species) + 5) * (len(study.experiments) + 1)
         return int(np.clip(_WORK_PER_TASK // (solve * (len(study.parameters) + 1)), *_BATCH_RANGE))
 
+    def rescaled_rule(self, best: float) -> Rule | None:
+        """What to go on with if even the `best` fit fails the test of its error bars."""
+        rule = self.rule
+        if rule.base is None or self._has_own_limit or not rule.limit(best) < best < np.inf:
+            return None
+        return RescaledRule.of(rule, self.study, self.space, self._quantile, best)
+
+    def verdicts(self, findings: Findings, rule: Rule) -> Verdicts:
+        limit, rejections = rule.limit(findings.best), self.rejections(findings)
+        proofs = self.proofs(findings.choices, limit)
+        return verdicts_of(findings, self.equivalence, limit, proofs, rejections)
+
+    @cached_property
+    def _impossibility(self) -> Impossibility:
+        return Impossibility(self.study, self.space, self.equivalence.influence)
+
     def proofs(self, choices: Choices, limit: float) -> dict[int, str]:
         """By row, why a class cannot be viable."""
         if self.custom or self.rule.misfit_only:
             return {}
-        impossibility = Impossibility(self.study, self.space, self.equivalence.influence)
+        impossibility = self._impossibility
         rows = np.flatnonzero(impossibility.bounds(choices) > limit)
         return dict(zip(rows.tolist(), impossibility.proofs(choices[rows]), strict=True))
 

@@ -5,15 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from toposieve.filtering.claims import Ruling
 from toposieve.filtering.result import Filtering
-from toposieve.filtering.verdicts import NO_FIT, NOT_TRIED, VIABLE, Verdicts
+from toposieve.filtering.verdicts import COULD_NOT_SIMULATE, NO_FIT, NOT_TRIED, VIABLE, Verdicts
+from toposieve.fitting.summary import worst_observables
 from toposieve.fitting.viability import Rule
+from toposieve.optimize.multistart import Optima
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import ModelSpace
 from toposieve.problem.study import Study
-from toposieve.sentences import joined
+from toposieve.sentences import counted, joined, listed
 
-_MOST_LISTED, _MOST_OBSERVABLES = 8, 3
+_MOST_LISTED = 8
 _LOOSE = 0.3  # χ² per data point below which the error bars look too wide
 
 
@@ -62,20 +65,49 @@ def _reasons(verdicts: Verdicts, rule: Rule) -> Iterator[str]:
             yield "a witness holds at tight tolerance"
         elif status == NOT_TRIED:
             yield "the search did not get to it"
+        elif status == COULD_NOT_SIMULATE:
+            yield f"no solve gave a score; {failed:,} of {evaluations:,} failed"
         elif status != NO_FIT:
             yield grounds
         elif cost < np.inf:
             yield f"at best, {rule.quantity} = {rule.shown(cost):.6g}"
         else:
-            yield (
-                "every solve failed" if failed >= evaluations else "no point came within the limit"
-            )
+            yield "no point came within the limit"
 
 
-def summary(result: Filtering, notes: Sequence[str]) -> list[str]:
+def claims_table(
+    rulings: Sequence[Ruling], space: ModelSpace, rule: Rule, rescaled: bool
+) -> pd.DataFrame:
+    rows = [
+        (
+            each.claim.kind,
+            ";".join(space.ids[index] for index in each.claim.hypotheses),
+            "rescaled" if rescaled else "as given",
+            "open" if each.doubt else "holds",
+            rule.shown(each.best) if each.best < np.inf else np.nan,
+            each.hits,
+            each.searches,
+            each.doubt,
+        )
+        for each in rulings
+    ]
+    columns = [
+        "claim",
+        "hypotheses",
+        "error_bars",
+        "status",
+        "best_rival",
+        "hits",
+        "searches",
+        "reason",
+    ]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def overview(result: Filtering) -> list[str]:
     counts, table = result.counts, result.submodels
     others = [f"{n:,} {status}" for status, n in counts.items() if n and status != VIABLE]
-    total, found = sum(counts.values()), "" if result.complete else " found"
+    total = sum(counts.values())
     viable = f"{counts[VIABLE]:,} {'is' if counts[VIABLE] == 1 else 'are'} viable"
     lines = [
         f"A submodel is viable if some parameter values give {result.rule}.",
@@ -84,79 +116,142 @@ def summary(result: Filtering, notes: Sequence[str]) -> list[str]:
     if len(table) < total - counts[NOT_TRIED]:
         grouped = f" The tables group them into {len(table):,} classes that behave alike."
         lines[-1] += grouped if len(table) > 1 else " They behave alike, and share one row."
-    if result.minimal:
-        lines += [_minimal(result.minimal, found), *_hypotheses(result, found)]
-    if failed := int(table["failed_solves"].sum()):
-        lines.append(
-            f"{failed:,} of {int(table['evaluations'].sum()):,} solves failed; submodels.tsv "
-            "counts them for each submodel."
-        )
-    return [*lines, *notes]
+    return lines
 
 
-def _minimal(minimal: list[list[str]], found: str) -> str:
-    if minimal == [[]]:
-        return "The smallest viable submodel keeps no hypothesis: the core model alone fits."
-    rows = [f"  {', '.join(kept)}" for kept in minimal[:_MOST_LISTED]]
-    more = (
-        [f"  ... and {len(minimal) - _MOST_LISTED:,} more"] if len(minimal) > _MOST_LISTED else []
+def structure(
+    result: Filtering,
+    minimal: list[list[str]],
+    rulings: Sequence[Ruling],
+    space: ModelSpace,
+    rule: Rule,
+    kind: str,
+) -> list[str]:
+    """What follows for the hypotheses. The `kind` of submodel is "viable" or "comparable"."""
+    subject = f"{kind} submodel" + ("" if result.complete else " found")
+    label = "" if kind == "viable" else ", with rescaled error bars"
+    lines = [_minimal(minimal, kind, "" if result.complete else " found")] if minimal else []
+
+    def names(ruling: Ruling) -> str:
+        return joined([space.ids[each] for each in ruling.claim.hypotheses], "or")
+
+    needed, either, excluded = (
+        [each for each in rulings if each.claim.kind == claim and not each.doubt]
+        for claim in ("needed", "either", "excluded")
     )
-    head = f"The {len(minimal):,} minimal viable submodels{found} keep:"
-    return "\n".join(
-        [
-            head if len(minimal) > 1 else f"The one minimal viable submodel{found} keeps:",
-            *rows,
-            *more,
-        ]
-    )
-
-
-def _hypotheses(result: Filtering, found: str) -> Iterator[str]:
-    if result.needed:
-        yield f"Needed: every viable submodel{found} keeps {joined(result.needed)}."
-    else:
-        yield f"No hypothesis is kept by every viable submodel{found}."
-    if result.either:
-        groups = "".join(f"\n  {joined(group, 'or')}" for group in result.either)
-        yield f"Interchangeable: every viable submodel{found} keeps{groups}"
-    if result.excluded:
-        yield f"Excluded: no viable submodel{found} keeps {joined(result.excluded, 'or')}."
+    if needed:
+        kept = joined(list(map(names, needed)))
+        lines.append(f"Needed{label}: every {subject} keeps {kept}.")
+    elif all(each.claim.kind != "needed" for each in rulings):
+        lines.append(f"No hypothesis is kept by every {subject}.")
+    if either:
+        groups = "".join(f"\n  {names(each)}" for each in either)
+        lines.append(f"Interchangeable{label}: every {subject} keeps{groups}")
+    if excluded:
+        lost = joined(list(map(names, excluded)), "or")
+        lines.append(f"Excluded{label}: no {subject} keeps {lost}.")
+    if holding := [*needed, *either, *excluded]:
+        margins = "".join(f"\n  {_margin(each, names(each), rule)}" for each in holding)
+        lines.append(f"How firm that is:{margins}")
+    doubts: dict[str, list[str]] = {}
+    for each in (each for each in rulings if each.doubt):
+        wish = "ruled out" if each.claim.kind == "excluded" else "required"
+        doubts.setdefault(each.doubt, []).append(f"{names(each)} is {wish}")
+    lines += [f"It is open whether {listed(own)}: {doubt}." for doubt, own in doubts.items()]
     if result.invisible and result.complete:
         unseen = joined(result.invisible)
-        yield f"These data say nothing about {unseen}, which no measurement sees."
+        lines.append(f"These data say nothing about {unseen}, which no measurement sees.")
+    return lines
 
 
-def no_fit_note(study: Study, rule: Rule, best: float, residuals: Floats | None) -> str:
+def _margin(ruling: Ruling, names: str, rule: Rule) -> str:
+    rivals = f"{'With' if ruling.claim.kind == 'excluded' else 'Without'} {names}"
+    if ruling.best == np.inf:
+        return f"{rivals}, no submodel can fit; submodels.tsv has the reasons."
+    return (
+        f"{rivals}, the best fit has {rule.quantity} = {rule.shown(ruling.best):.6g} "
+        f"({ruling.hits} of {ruling.searches} searches agreed)."
+    )
+
+
+def _minimal(minimal: list[list[str]], kind: str, found: str) -> str:
+    if minimal == [[]]:
+        return f"The smallest {kind} submodel keeps no hypothesis: the core model alone fits."
+    rows = [f"  {', '.join(kept)}" for kept in minimal[:_MOST_LISTED]]
+    if len(minimal) > _MOST_LISTED:
+        rows.append(f"  ... and {len(minimal) - _MOST_LISTED:,} more")
+    if len(minimal) == 1:
+        return "\n".join([f"The one minimal {kind} submodel{found} keeps:", *rows])
+    return "\n".join([f"The {len(minimal):,} minimal {kind} submodels{found} keep:", *rows])
+
+
+def unchecked_note(count: int) -> list[str]:
+    note = f"The search ended in {counted(count, 'further descent')}, before a minimal submodel."
+    return [note] if count else []
+
+
+def no_fit_note(
+    result: Filtering, study: Study, rule: Rule, best: float, residuals: Floats | None
+) -> str:
     """For when nothing is viable."""
     if not np.isfinite(best):
         return "No parameter values gave a finite score. Try `toposieve score` on the nominal ones."
-    reached, limit = rule.shown(best), rule.shown(rule.limit(best))
-    note = f"The best fit has {rule.quantity} = {reached:.6g}, against a limit of {limit:.6g}."
+    note = (
+        f"No submodel was found that fits{'' if result.complete else ' so far'}. The best fit has "
+        f"{rule.quantity} = {rule.shown(best):.6g}, against a limit of "
+        f"{rule.shown(rule.limit(best)):.6g}."
+    )
     if residuals is None:
         return f"{note} Try wider bounds, a looser threshold, or further hypotheses."
-    misfit = pd.Series(residuals**2).groupby([each.observable for each in study.measurements])
-    worst = misfit.agg(["sum", "size"]).nlargest(_MOST_OBSERVABLES, "sum")
-    parts = [f"{name} (χ² {chi2:.3g}, n = {n})" for name, chi2, n in worst.itertuples()]
     return (
-        f"{note} It fits worst: {joined(parts)}. Check those data and their error bars; then try "
-        "wider bounds, estimating the noise, a mechanism that the root model lacks, or a looser "
-        "--threshold."
+        f"{note} It fits worst: {worst_observables(study, residuals)}. Check those data and their "
+        "error bars; then try wider bounds, estimating the noise, or a mechanism that the root "
+        "model lacks."
     )
 
 
-def loose_data_note(result: Filtering, points: int) -> list[str]:
-    """For error bars so wide that the fit says little."""
-    chi2, table = result.viable.get("chi2"), result.submodels
-    if chi2 is None or chi2.empty:
+def rescaled_note(factor: float, count: int, rule: Rule, limit: float) -> str:
+    return (
+        f"What follows assumes that the model is right, and that every error bar is too small by "
+        f"one common factor, which would be {factor:.3g}. Then {counted(count, 'submodel')} "
+        f"{'is' if count == 1 else 'are'} comparable: they fit about as well as the best, with "
+        f"{rule.quantity} ≤ {rule.shown(limit):.6g}. They are in comparable.tsv."
+    )
+
+
+def root_note(roots: Sequence[Optima], best: float, rule: Rule, is_finished: bool) -> list[str]:
+    """For verdicts that rest on the best fit."""
+    leading = min(roots, key=lambda each: each.best)
+    if leading.is_converged or best == np.inf or not is_finished:
         return []
-    all_fit = (table["status"] == VIABLE).all() and len(table) > 1
-    if not all_fit and not (
-        points >= 10 and result.minimal == [[]] and chi2.iloc[0] < _LOOSE * points
-    ):
-        return []
-    cause = "every submodel tried is viable" if all_fit else "even the core model fits too well"
+    risk = "the limit lower" if rule.base is None else "some submodels viable"
     return [
-        f"These data decide little: {cause}, with χ² per data point down to "
-        f"{chi2.min() / points:.2g}. Well below 1, that means that the error bars are too wide; "
-        "estimating the noise would tell more."
+        f"The search for the root model's best fit did not converge: {leading.hits[:1].sum()} of "
+        f"{len(leading.ends)} searches reached it. A better fit may exist, and make {risk}; "
+        "--effort allows more searches."
     ]
+
+
+def failures_note(result: Filtering) -> list[str]:
+    failed, total = (int(result.submodels[n].sum()) for n in ("failed_solves", "evaluations"))
+    note = f"{failed:,} of {total:,} solves failed; submodels.tsv counts them for each submodel."
+    return [note] if failed else []
+
+
+def loose_data_note(result: Filtering, study: Study, rule: Rule) -> list[str]:
+    """For data that rule little out."""
+    chi2, table, points = result.viable.get("chi2"), result.submodels, len(study.measurements)
+    all_fit = (table["status"] == VIABLE).all() and len(table) > 1
+    is_loose = rule.quantity == "χ²" and chi2 is not None and points >= 10
+    if is_loose and chi2 is not None and result.minimal == [[]] and chi2.iloc[0] < _LOOSE * points:
+        return [
+            f"These data decide little: even the core model fits with χ² per data point of "
+            f"{chi2.iloc[0] / points:.2g}. Well below 1, that means that the error bars are too "
+            "wide; estimating the noise would tell more."
+        ]
+    if not all_fit:
+        return []
+    note = "These data decide little: every submodel tried is viable"
+    if chi2 is not None and rule.quantity == "χ²":
+        note += f", with χ² per data point down to {chi2.min() / points:.2g}"
+    return [f"{note}. `toposieve suggest` says what to measure next."]

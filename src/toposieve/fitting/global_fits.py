@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from toposieve.problem.space import OFF, ON, Choices, ModelSpace
 from toposieve.problem.study import Study
 from toposieve.runs.search import Progress, Together
 
-_MOST_ROOTS = 8
+_MOST_ROOTS, _MOST_GUESSES = 8, 4
 # By the fits to a task: the searches that must agree, and the most that are made. A cheap model
 # can afford more of both.
 _SEARCHES = {32: (4, 128), 16: (3, 32), 8: (3, 8)}
@@ -37,6 +38,13 @@ def demands_of(study: Study, effort: float, is_whole_job: bool = False) -> Deman
     hits, most = _SEARCHES[fits_per_task(study)]
     most = math.ceil(most * effort * (1 if is_whole_job else _WITHIN_A_JOB))
     return Demands(hits - (not is_whole_job and hits > 3), max(most, hits + 1))
+
+
+def challenge_demands(study: Study, effort: float, limit: float) -> Demands:
+    """Searches that all end far above the limit need not agree closely."""
+    usual = demands_of(study, effort)
+    most = max(usual.most_searches // 2, usual.hits + 1)
+    return Demands(usual.hits, most, target=limit, leeway=0.25, patience=0.6)
 
 
 def roots_of(space: ModelSpace) -> Choices:
@@ -72,18 +80,17 @@ class GlobalFits(Together):
         priors: bool = False,
         unit: float = 1.0,
     ) -> None:
-        self._title, self.choices, box, searches = title, choices, projection.box, []
+        self.choices, box, searches = choices, projection.box, []
         for row, own in zip(choices, guesses, strict=True):
             point, free = projection.project(box.lower, row), projection.free(row)
             landscape = Landscape(box, point, free, fits_per_task(study), priors, unit)
             stream = (seed, 101, *row.tolist())
             searches.append(Multistart(landscape, projection.project(own, row), demands, stream))
-        super().__init__(searches)
+        super().__init__(searches, title)
 
     def progress(self) -> Progress:
         if len(self.searches) > 1:
-            done = sum(not each.state.running for each in self.searches)
-            return Progress(self._title, done, len(self.searches))
+            return super().progress()
         (search,) = self.searches
         best = f" (best so far {search.best:.7g})" if search.best < math.inf else ""
         return Progress(self._title + best, search.hits, max(search.demands.hits, search.hits + 1))
@@ -102,3 +109,27 @@ class GlobalFits(Together):
             part.evaluations[0], part.failed_solves[0] = found.evaluations, found.failed_solves
             parts.append(part)
         return Findings.joined(parts)
+
+
+class RootFits(GlobalFits):
+    """Stages with the same `settings` can share this search."""
+
+    def __init__(
+        self,
+        study: Study,
+        projection: Projection,
+        guesses: Floats,
+        effort: float,
+        seed: int,
+        target: float = -np.inf,
+        unit: float = 1.0,
+    ) -> None:
+        roots, demands = (
+            roots_of(projection.space),
+            replace(demands_of(study, effort), target=target),
+        )
+        guesses = np.concatenate([nominal_guess(study, projection), guesses[:_MOST_GUESSES]])
+        box = projection.box
+        self.settings = [guesses, float(effort), seed, target, unit, box.lower, box.upper]
+        title, each = "Fitting the root model", [guesses] * len(roots)
+        super().__init__(title, study, projection, roots, each, demands, seed, unit=unit)

@@ -29,6 +29,11 @@ class Rule:
         """Always finite, so that a failed solve is never within it."""
         return min((best if self.base is None else self.base) + self.allowance, sys.float_info.max)
 
+    def error_factor(self, best: float, points: int) -> float:
+        """By how much all error bars would have to grow for the `best` fit to be typical."""
+        per_point = self.shown(best) / points
+        return math.sqrt(per_point) if self.quantity == "χ²" else per_point / 2
+
     def shown(self, cost: float) -> float:
         """A cost as the quantity that the rule limits."""
         return cost if self.quantity in ("nllh", "the score") else 2 * (cost - (self.base or 0))
@@ -37,6 +42,28 @@ class Rule:
         if self.base is None and best == math.inf:
             return f"{self.quantity} ≤ {self.grounds}"
         return f"{self.quantity} ≤ {self.shown(self.limit(best)):.6g}, {self.grounds}"
+
+
+@dataclass(frozen=True)
+class RescaledRule(Rule):
+    """The rule for estimated noise, where what is estimated is one factor on all error bars."""
+
+    perfect: float = 0.0  # the cost of a fit without residuals
+    growth: float = 1.0  # that the misfit may have over the best
+
+    @classmethod
+    def of(
+        cls, rule: Rule, study: Study, space: ModelSpace, quantile: float, best: float
+    ) -> "RescaledRule":
+        # At its best factor the nllh is n/2·log χ², or n·log of the deviance, and a constant.
+        switchable = {name for hypothesis in space.hypotheses for name in hypothesis.off_values}
+        bound, perfect = _bound(max(len(switchable), 1), "", quantile)[0], rule.base or 0.0
+        growth = math.exp(bound / len(study.measurements) / (1 if rule.quantity == "χ²" else 2))
+        allowance = (best - perfect) * (growth - 1)
+        return cls(None, allowance, rule.quantity, "", rule.misfit_only, perfect, growth)
+
+    def limit(self, best: float) -> float:
+        return min(self.perfect + (best - self.perfect) * self.growth, sys.float_info.max)
 
 
 def score_rule(threshold: Threshold) -> Rule:

@@ -17,6 +17,7 @@ from toposieve.problem.evaluator import WITNESS_RTOL, Counts, Evaluator, Floats,
 
 # Differences in cost are in the landscape's `unit`.
 _ITERATIONS, _MOST_ROUNDS = 8, 30  # of a fit in one round, and the rounds that it may last
+_ITERATIONS_WITHOUT_SLOPES = 3  # each of those is many trials
 _ELITE, _APART = 24, 0.2  # optima kept, and the least gap between their costs
 _CONTENDERS, _PATIENCE = 8, 30  # a fit must be set to join so many best in so many iterations
 _AGEING = 3  # with each round, it must be set to beat so many more of them
@@ -112,7 +113,7 @@ class Population:
         return float(self.confirmed.cost.min(initial=np.inf))
 
     def absorb(self, landscape: Landscape, parts: Sequence[Generation], patience: float) -> None:
-        """The search ends once `patience` fits in a row, and half of all, have brought no news."""
+        """The search ends after `patience` fits without news, or as many as led to the last."""
         points, unit = Points.joined([each.points for each in parts]), landscape.unit
         confirmed = Points.joined([self.confirmed, *(each.confirmed for each in parts)])
         self.moving = points[points.is_moving]
@@ -131,7 +132,7 @@ class Population:
         self._adapt_accuracy(points, parts, unit)
         if (leader := float(self.elite.cost.min(initial=np.inf))) < self.news - _NEWS * unit:
             self.news, self.news_at = leader, self.ended
-        if self.ended - self.news_at > max(patience, self.news_at / 2) or not landscape.free.any():
+        if self.ended - self.news_at > max(patience, self.news_at) or not landscape.free.any():
             self.moving = Points.at(Points.joined([self.confirmed, self.elite[1:_POLISHED]]).values)
             self.confirmed = replace(self.confirmed, is_moving=np.ones(len(self.confirmed), bool))
             self.polishing, self.is_done = 1, not len(self.moving)
@@ -195,7 +196,7 @@ def generation(
         box,
         points.values,
         landscape.free,
-        iterations=_ITERATIONS,
+        iterations=_ITERATIONS if evaluator.has_residuals else _ITERATIONS_WITHOUT_SLOPES,
         tolerance=np.where(is_leading, _LEADING_TOLERANCE, _TOLERANCE) * landscape.unit,
         goal=goal,
         patience=_PATIENCE,

@@ -65,7 +65,7 @@ class Multistart:
         self._parts = max(_FITS_PER_GENERATION // landscape.batch, 1)
         self._guesses = np.where(landscape.free, guesses, landscape.point)
         # Dear models cannot afford to wait as long.
-        self._patience = demands.patience * (4 + landscape.batch * 3 / 8)
+        self._patience = demands.patience * (3 + landscape.batch / 8)
         self.state = MultistartState([Population.starting(self._guesses)])
         self._start_searches()
 
@@ -80,7 +80,9 @@ class Multistart:
 
     def absorb(self, results: Sequence[Generation]) -> None:
         state, left = self.state, list(results)
-        size = int(np.clip(self.landscape.free.sum(), 4, 40))
+        # Once searches have missed the best, the next ones wait longer for it.
+        misses = min(len(state.optima) - self.hits, 4)
+        size = np.clip(self.landscape.free.sum(), 6, 24) * (1 + misses / 2)
         state.rounds += 1
         state.evaluations += sum(each.evaluations for each in results)
         state.failed_solves += sum(each.failed_solves for each in results)

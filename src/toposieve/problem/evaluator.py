@@ -56,6 +56,7 @@ class Scores:
     cost: Floats  # the negative log-likelihood, or a custom score
     chi2: Floats
     status: NDArray[np.int8]
+    steps: Floats | None = None  # that the solver took
     simulations: Floats | None = None  # (rows, measurements), on linear scale
     sigmas: Floats | None = None
     residuals: Floats | None = None  # (simulation - measurement) / sigma, on the noise's scale

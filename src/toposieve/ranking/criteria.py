@@ -4,7 +4,7 @@ import numpy as np
 
 from toposieve.errors import InputError
 from toposieve.fitting.projection import Projection
-from toposieve.problem.evaluator import Floats
+from toposieve.problem.evaluator import Counts, Floats
 from toposieve.problem.space import OFF, ON, Choices
 from toposieve.problem.study import Study
 from toposieve.ranking.space_prior import SpacePrior, choices_of
@@ -17,7 +17,9 @@ _MOST_SWAPS = 256
 class Criterion:
     """Submodels are given by the choices of their classes, with everything irrelevant off."""
 
-    def __init__(self, name: str, study: Study, space_prior: SpacePrior) -> None:
+    def __init__(self, name: str, study: Study, space_prior: SpacePrior, counts_all: bool) -> None:
+        """With `counts_all`, as in PEtab Select, an estimated parameter counts even if unseen."""
+        self._counts_all = counts_all
         self.name, self.space_prior = name, space_prior
         self.projection = Projection(study, space_prior.space)
         self._points = len(study.measurements)
@@ -26,7 +28,7 @@ class Criterion:
         self.roots = self.classes(
             np.array(largest, np.int8) * (space_prior.odds[:, ON:].any(axis=1))
         )
-        most = int(self.projection.free(self.roots).sum(axis=1).max())
+        most = int(self.parameters(self.roots).max())
         if name == "aicc" and most >= self._points - 1:
             raise InputError(
                 f"AICc is undefined for {most} estimated parameters and {self._points} data "
@@ -35,15 +37,22 @@ class Criterion:
             )
 
     def __call__(self, choices: Choices, nllh: Floats) -> Floats:
-        k, n = self.projection.free(choices).sum(axis=-1), self._points
+        k, n = self.parameters(choices), self._points
         if self.name == "bic":
             return 2 * nllh + k * np.log(n)
         return 2 * nllh + 2 * k * (n / (n - k - 1) if self.name == "aicc" else 1)
 
+    def parameters(self, choices: Choices) -> Counts:
+        """How many estimated parameters can change each submodel's likelihood."""
+        free = self.projection.free(choices)
+        if not self._counts_all:
+            free &= self.space_prior.equivalence.influence.felt(choices)
+        return free.sum(axis=1)
+
     def classes(self, switches: Choices) -> Choices:
         return choices_of(self.space_prior.patterns(switches))
 
-    def neighbours(self, choices: Choices, rng: np.random.Generator) -> Choices:
+    def neighbours(self, choices: Choices, rng: np.random.Generator, swaps: bool = True) -> Choices:
         """The other classes that one change gives, or one hypothesis taking another's place."""
         odds = self.space_prior.odds
         places, settings = np.nonzero((odds > 0) & (np.arange(odds.shape[1]) != choices[:, None]))
@@ -53,8 +62,8 @@ class Criterion:
             changes[choices[places] == ON],
             changes[(settings == ON) | (choices[places] == OFF)],
         )
-        pairs = rng.permutation(len(drops) * len(adds))[:_MOST_SWAPS]
-        swaps = drops[pairs // max(len(adds), 1)] + adds[pairs % max(len(adds), 1)]
-        switches = choices + np.concatenate([changes, swaps])
+        pairs = rng.permutation(len(drops) * len(adds))[: _MOST_SWAPS * swaps]
+        swapped = drops[pairs // max(len(adds), 1)] + adds[pairs % max(len(adds), 1)]
+        switches = choices + np.concatenate([changes, swapped])
         found = self.classes(switches[np.isfinite(self.space_prior.log_probability(switches))])
         return found[(found != choices).any(axis=1)]

@@ -6,15 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from toposieve.problem.evaluator import Floats
-from toposieve.problem.space import Choices
-from toposieve.ranking.replicate import USEFUL_JUMPS, Replicate
-from toposieve.sampling.bridge import bridge
-from toposieve.sampling.smc import pooled, shares
+from toposieve.problem.space import OFF, Choices
+from toposieve.sampling.weights import mean_and_error, pooled, shares
 from toposieve.structure.counting import distinct_rows
 
-FEW_REPLICATES = 3
+# Replicates share a reference, and so its blind spots, and their estimates have heavy tails.
+_CAUTION = 1.3
+_MOST_ERROR, _MOST_DRIFT = 0.6, 1.2  # in the log evidence, for an estimate to count as converged
 
-_CHANCE = 4.0  # annealing alone may leave a log evidence this far below the highest
+
+@dataclass(frozen=True)
+class Tally:
+    """What a finished replicate leaves."""
+
+    log_evidence: float
+    patterns: Choices
+    visits: Floats  # the share of each
+    unit: Floats  # (snapshots, particles, coordinates)
+    switches: Choices
+    best_cost: float
 
 
 @dataclass(frozen=True)
@@ -24,67 +34,56 @@ class Estimate:
     patterns: Choices
     probability: Floats
     probability_error: Floats
+    seen_by: Floats  # the share of the replicates that visited each
     support: Floats
     support_error: Floats
     log_evidence: float  # of the whole space
     log_evidence_error: float
-    replicates: float  # how many count, in effect
+    drift: float  # in that, from one reference to the next; inf after only one
+    is_mature: bool  # enough references have been tried for a blind spot to show
+    least_probability: float  # that the sample could show
+
+    @property
+    def is_converged(self) -> bool:
+        return (
+            self.is_mature and self.log_evidence_error <= _MOST_ERROR and self.drift <= _MOST_DRIFT
+        )
 
 
-def jumps_work(replicates: Sequence[Replicate]) -> bool:
-    """If so, every replicate has been to the others' modes."""
-    return all(each.jump_rate > USEFUL_JUMPS for each in replicates)
+def replicate_weights(tallies: Sequence[Tally]) -> Floats:
+    """By their evidence, but for the luck of the highest: all above the mean count alike."""
+    logs = np.array([each.log_evidence for each in tallies])
+    return shares(np.minimum(logs, pooled(logs)[0]))
 
 
-def replicate_weights(replicates: Sequence[Replicate]) -> Floats:
-    """Equal, except for replicates that annealing left in a mode of far less mass."""
-    logs = np.array([each.log_evidence for each in replicates])
-    return shares(np.minimum(logs, logs.max() - _CHANCE))
-
-
-def sample_weights(replicates: Sequence[Replicate]) -> Floats:
-    equal = shares(np.zeros(len(replicates)))
-    return equal if jumps_work(replicates) else replicate_weights(replicates)
-
-
-def estimate(replicates: Sequence[Replicate]) -> Estimate:
-    weights = sample_weights(replicates)
-    tallies = [each.tally for each in replicates]
-    patterns = np.concatenate([each.patterns for each in tallies])
+def estimate(generations: Sequence[Sequence[Tally]], is_mature: bool) -> Estimate:
+    """From the replicates of the last two references; the one before those shows any drift."""
+    tallies = [each for generation in generations[-2:] for each in generation]
+    weights, patterns = replicate_weights(tallies), np.concatenate([t.patterns for t in tallies])
     first, which = distinct_rows(patterns)
     visits = np.zeros((len(tallies), len(first)))
     owners = np.repeat(np.arange(len(tallies)), [len(each.visits) for each in tallies])
     visits[owners, which] = np.concatenate([each.visits for each in tallies])
-    probability, probability_error = mean_and_error(visits / visits.sum(axis=1)[:, None], weights)
+    probability, probability_error = mean_and_error(visits, weights)
     order = np.argsort(-probability, kind="stable")[: np.count_nonzero(probability)]
+    support, support_error = mean_and_error(visits @ (patterns[first] > OFF), weights)
 
-    by_chain = np.array([each.kept * len(each.kept) / each.visits.sum() for each in tallies])
-    support, between = mean_and_error(by_chain.mean(axis=1), weights)
-    if (effective := 1 / float(weights @ weights)) < FEW_REPLICATES:
-        # So few say little of their own spread, so those that hardly count have a say too.
-        between = np.maximum(between, by_chain.mean(axis=1).std(axis=0, ddof=1) / effective**0.5)
-    # A few replicates may agree by luck, but not better than their many chains allow.
-    within = np.sqrt(weights**2 @ by_chain.var(axis=1, ddof=1) / by_chain.shape[1])
+    log_evidence, error = pooled(np.array([each.log_evidence for each in tallies]))
+    means = [pooled(np.array([each.log_evidence for each in own]))[0] for own in generations[-3:]]
+    # An earlier estimate that was too low shows that the reference was still finding mass.
+    drift = (
+        max(abs(means[-1] - means[-2]), (means[-1] - means[0]) / 2) if len(means) > 1 else np.inf
+    )
     return Estimate(
         patterns[first[order]],
         probability[order],
-        probability_error[order],
+        _CAUTION * probability_error[order],
+        (weights @ (visits > 0))[order],
         support.clip(0, 1),
-        np.maximum(between, within),
-        *_log_evidence(replicates),
-        effective,
+        _CAUTION * support_error,
+        log_evidence,
+        float(np.hypot(_CAUTION * error, drift / 2 if len(means) > 1 else 0)),
+        drift,
+        is_mature,
+        float(weights @ weights) / tallies[-1].unit.shape[1],
     )
-
-
-def mean_and_error(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Of independent estimates, one to a row."""
-    mean, overlap = weights @ rows, weights @ weights
-    return mean, np.sqrt(weights**2 @ (rows - mean) ** 2 / max(1 - float(overlap), 1e-9))
-
-
-def _log_evidence(replicates: Sequence[Replicate]) -> tuple[float, float]:
-    if jumps_work(replicates):
-        logs = np.array([bridge(*each.ratios) for each in replicates])
-    else:
-        logs = np.array([each.log_evidence for each in replicates])
-    return pooled(logs + [each.solver_bias for each in replicates])

@@ -10,15 +10,16 @@ import pandas as pd
 
 from toposieve.errors import InputError
 from toposieve.fitting.viability import likelihood_rule
-from toposieve.problem.space import Choices, Subspace
+from toposieve.problem.space import Choices
+from toposieve.ranking.job import RankingJob
 from toposieve.ranking.joint import Joint
 from toposieve.ranking.posterior import PosteriorSearch
-from toposieve.ranking.space_prior import SpacePrior
+from toposieve.ranking.space_prior import SpacePrior, choices_of
 from toposieve.ranking.standing import by_evidence
 from toposieve.ranking.viable_mass import ViableMass
 from toposieve.runs.execution import Execution
 from toposieve.runs.run import Run
-from toposieve.sampling.smc import pooled
+from toposieve.sampling.weights import pooled
 from toposieve.scoring.naming import named_choices
 from toposieve.scoring.problem import CompiledProblem
 from toposieve.scoring.running import check_effort, run_of, space_of
@@ -54,37 +55,52 @@ def evidence(
     ]
     if outside := [";".join(space.labels(each)) for each in wanted if not space.contains(each)]:
         raise InputError(*(f"the submodel '{name}' is not in the model space" for name in outside))
-    rows = []
+    prior, choices = (
+        SpacePrior(problem.study, space),
+        np.array(wanted, np.int8).reshape(-1, len(space.ids)),
+    )
     with run_of(problem, None, execution, problem.builder()) as run:
-        for index, choices in enumerate(wanted):
-            search = PosteriorSearch(_alone(problem, choices), seed, effort, stream=3 + index)
-            if not run.drive(f"evidence/{index}", search):
-                logging.getLogger("toposieve").warning(
-                    f"The time limit cut submodel {index + 1} short."
+        job = RankingJob(problem, prior, Joint(problem.study, prior).projection, run, effort, seed)
+        rows = []
+        for row, search in zip(choices, job.each_alone(choices), strict=True):
+            kept, found = ";".join(space.labels(row)), search.estimate()
+            rows.append({"kept": kept, "log_evidence": np.nan, "error": np.nan, "converged": False})
+            if found:
+                rows[-1] |= {
+                    "log_evidence": found.log_evidence,
+                    "error": found.log_evidence_error,
+                    "converged": found.is_converged,
+                }
+                rows[-1] |= (
+                    _by_volume(problem, search, row, _best_of(job, prior, row), seed, run)
+                    if by_volume
+                    else {}
                 )
-            row = {"kept": ";".join(space.labels(choices)), "log_evidence": np.nan, "error": np.nan}
-            if found := search.estimate():
-                row |= {"log_evidence": found.log_evidence, "error": found.log_evidence_error}
-                row |= _by_volume(problem, search, choices, seed, run) if by_volume else {}
-            rows.append(row)
+            if not rows[-1]["converged"]:
+                remedy = "raise --effort" if job.is_finished else "the time limit cut it short"
+                logging.getLogger("toposieve").warning(
+                    f"The estimate for '{kept}' has not converged; {remedy}."
+                )
     return pd.DataFrame(rows)
 
 
-def _alone(problem: CompiledProblem, choices: Choices) -> Joint:
-    hypotheses = tuple(replace(each, prior=0.5) for each in space_of(problem).hypotheses)
-    only = Subspace("only", tuple((each,) for each in choices.tolist()))
-    space = replace(space_of(problem), hypotheses=hypotheses, subspaces=(only,))
-    return Joint(problem.study, SpacePrior(problem.study, space))
+def _best_of(job: RankingJob, prior: SpacePrior, choices: Choices) -> float:
+    return float(job.fits.cost[job.fits.rows_of(choices_of(prior.patterns(choices[None])))[0]])
 
 
 def _by_volume(
-    problem: CompiledProblem, search: PosteriorSearch, choices: Choices, seed: int, run: Run
+    problem: CompiledProblem,
+    search: PosteriorSearch,
+    choices: Choices,
+    best: float,
+    seed: int,
+    run: Run,
 ) -> dict[str, float]:
     standing, rule = by_evidence(search), likelihood_rule(problem.study, space_of(problem))
     assert standing
     if rule.misfit_only:  # that limit is not one on the likelihood
         rule = replace(rule, base=None)
-    limit, samples = rule.limit(standing.best_seen), standing.samples
+    limit, samples = rule.limit(best), standing.samples
     share = float(samples.weights @ (problem.evaluator(samples.values).cost <= limit))
     mass = ViableMass(search.joint, choices, samples.values, limit, seed)
     if not run.drive("volume", mass, choices):

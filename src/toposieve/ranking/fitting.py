@@ -13,7 +13,7 @@ from toposieve.ranking.criteria import Criterion
 from toposieve.ranking.forecast import forecast
 from toposieve.structure.counting import distinct_rows
 
-_ROUGH, _FINE, _FINE_RTOL = 0.02, 1e-7, 1e-7  # the gain in nllh at which a fit stops
+_ROUGH, _FINE, _FINE_RTOL = 0.02, 1e-5, 1e-7  # the gain in nllh at which a fit stops
 _EVALUATIONS_PER_TASK, _MOST_STEPS = 20_000, 60
 _HEADROOM, _PATIENCE = 5, 60
 _TRIED_PER_DESCENT = 3
@@ -49,6 +49,37 @@ def fit_from(
     limit = np.inf if fine else -np.inf
     effort = fits.evaluations, fits.failed_solves
     return Findings.confirmed(evaluator, choices, fits.values, fits.cost, limit, *effort)
+
+
+def overtake(
+    criterion: Criterion,
+    choices: Choices,
+    starts: Floats,
+    known: Floats,
+    donors: Floats,
+    rng: np.random.Generator,
+    evaluator: Evaluator,
+) -> Findings:
+    """Fits from neighbours' optima, which are given up unless set to beat the `known` costs.
+
+    What is switched on comes in at its nearest bound, where it changes least, or by `warm_starts`.
+    """
+    projection = criterion.projection
+    warm = warm_starts(criterion, starts, choices, donors, rng)
+    rows = np.r_[: len(starts), np.flatnonzero((warm != starts).any(axis=1))]
+    choices, starts = choices[rows], np.concatenate([starts, warm[rows[len(starts) :]]])
+    fits = fit(
+        evaluator,
+        projection.box,
+        projection.project(starts, choices),
+        projection.free(choices),
+        goal=known[rows],
+        patience=_PATIENCE / 3,
+        tolerance=_ROUGH,
+    )
+    return Findings.confirmed(
+        evaluator, choices, fits.values, fits.cost, -np.inf, fits.evaluations, fits.failed_solves
+    )
 
 
 def warm_starts(

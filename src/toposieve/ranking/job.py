@@ -9,11 +9,16 @@ import numpy as np
 
 from toposieve.errors import InputError
 from toposieve.filtering.result import Filtering
-from toposieve.fitting.findings import Findings
-from toposieve.fitting.global_fits import GlobalFits, demands_of, nominal_guess
+from toposieve.fitting.findings import Findings, by_class
+from toposieve.fitting.global_fits import GlobalFits, RootFits, demands_of, nominal_guess
 from toposieve.fitting.projection import Projection
-from toposieve.problem.evaluator import Floats
+from toposieve.fitting.result import Fit, KnownFits
+from toposieve.fitting.summary import goodness_of_fit
+from toposieve.optimize.multistart import Demands
+from toposieve.problem.evaluator import WITNESS_RTOL, Floats
+from toposieve.problem.space import Choices
 from toposieve.problem.study import Parameter
+from toposieve.ranking import runners_up
 from toposieve.ranking.criteria import Criterion
 from toposieve.ranking.fitting import fit_from
 from toposieve.ranking.joint import Joint
@@ -24,107 +29,221 @@ from toposieve.ranking.standing import Standing, by_criterion, by_evidence
 from toposieve.ranking.summary import LeadingFit, Outcome
 from toposieve.runs.results import stored
 from toposieve.runs.run import Run
-from toposieve.runs.search import Search
+from toposieve.runs.search import OneRound, Search, Together
 from toposieve.sampling.priors import narrower, wider
 from toposieve.scoring.problem import CompiledProblem
-from toposieve.structure.noise import noise_of
 
-_WITNESSES = 16
-_BOUNDS_EFFORT = 0.08  # for each other width of the bounds
+_MOST_STARTS, _WORTH_A_START = 256, 20.0  # the latter in nllh above the best: a wide mode may win
+_REFITTED, _SEARCHED = 16, 4  # leading classes: locally by evidence, and globally by a criterion
+# Shares of the effort, and the leeway in their errors.
+_FOR_OTHER_BOUNDS, _FOR_A_RUNNER_UP = (0.08, 3.0), (0.1, 2.0)
+_NOTHING_SIMULATES = "no submodel could be simulated: check them with `toposieve score`"
 
 
 class RankingJob:
-    """Either method gives None if the time limit left no answer."""
+    """Either method gives None if the time limit left no answer.
+
+    `fits` gathers the best point known of each class, at tight tolerance.
+    """
 
     def __init__(
-        self, problem: CompiledProblem, prior: SpacePrior, run: Run, effort: float, seed: int
+        self,
+        problem: CompiledProblem,
+        prior: SpacePrior,
+        projection: Projection,
+        run: Run,
+        effort: float,
+        seed: int,
     ) -> None:
-        self._problem, self._run = problem, run
-        self._prior, self._effort, self._seed = prior, effort, seed
-        self._known = _witnesses(problem, prior, run)
-        self._is_finished = True
+        self._problem, self._study, self._run = problem, problem.study, run
+        self._prior, self._projection, self._effort, self._seed = prior, projection, effort, seed
+        fit, filtering = stored(run.store, Fit), stored(run.store, Filtering)
+        self._guesses = KnownFits.joined(projection, fit.known if fit else None)
+        self._known = KnownFits.joined(
+            projection, self._guesses, filtering.known if filtering else None
+        )
+        self.fits = Findings.untried(self._known.choices[:0], len(self._study.parameters))
+        self.is_finished = self._root_is_converged = True
 
     def by_evidence(self, joint: Joint, vary_bounds: bool) -> Outcome | None:
-        known = (self._known.choices, self._known.values) if len(self._known) else None
-        search = PosteriorSearch(joint, self._seed, self._effort, known=known)
+        first = self._first_fits(_MOST_STARTS)
+        search = PosteriorSearch(joint, self._starts(first), (self._seed, 500), self._effort)
         self._drive("evidence", search)
         if not (standing := by_evidence(search)):
-            return None
-        bounds = self._other_bounds(search, standing) if vary_bounds and self._is_finished else {}
-        outcome = self._outcome("evidence", joint.projection, standing)
-        return replace(outcome, parameters=joint.parameters, bounds=bounds)
+            return self._no_answer()
+        self._refit_leaders(standing)
+        if standing.is_converged and len(wanted := self._runners_up(joint, standing)):
+            alone = self.each_alone(wanted, *_FOR_A_RUNNER_UP)
+            standing = runners_up.added(
+                standing, joint, wanted, [each.estimate() for each in alone], self.fits
+            )
+        is_varied = vary_bounds and standing.is_converged and self.is_finished
+        bounds = self._other_bounds(joint, standing) if is_varied else {}
+        return replace(
+            self._outcome("evidence", standing), parameters=joint.parameters, bounds=bounds
+        )
 
     def by_criterion(self, criterion: Criterion) -> Outcome | None:
-        projection, known = criterion.projection, self._known
-        nominal = np.array([each.nominal for each in self._problem.study.parameters])
-        study, roots = self._problem.study, criterion.roots[:8]
-        guesses = [np.concatenate([nominal_guess(study, projection), known.values[:4]])] * len(
-            roots
-        )
-        demands = demands_of(study, self._effort)
-        opening = GlobalFits(
-            "Fitting the root model", study, projection, roots, guesses, demands, self._seed
-        )
-        if not self._drive("root fits", opening):
+        first = self._first_fits(len(self._known))
+        if first.best == np.inf and not self.is_finished:
             return None
-        refitted = fit_from(projection, known.choices, known.values, self._problem.evaluator)
-        first = Findings.joined([opening.findings(), refitted])
+        nominal = nominal_guess(self._study, self._projection)[0]
         search = SelectionSearch(criterion, first, nominal, self._seed, self._effort)
-        self._drive(criterion.name, search)
-        if standing := by_criterion(search):
-            outcome = self._outcome(criterion.name, projection, standing)
-            return replace(outcome, is_whole=search.is_whole)
-        if self._is_finished:
-            raise InputError("no submodel could be simulated: check them with `toposieve score`")
-        return None
+        if self._drive(criterion.name, search):
+            # Local fits from neighbours may all have missed an optimum that a leader has alone.
+            leaders = search.state.fits.take(search.ranked()[:_SEARCHED])
+            self.fits.record(leaders)
+            if search.take_in(self._search_globally(leaders.choices, Demands(1, 1)).findings()):
+                self._drive(f"{criterion.name} again", search)
+        if not (standing := by_criterion(search, self.is_finished)):
+            return self._no_answer()
+        self.fits = search.state.fits
+        return replace(self._outcome(criterion.name, standing), is_whole=search.is_whole)
 
-    def _other_bounds(self, search: PosteriorSearch, standing: Standing) -> dict[str, Standing]:
-        joint, found = search.joint, {}
+    def each_alone(
+        self, choices: Choices, share: float = 1.0, leeway: float = 1.0
+    ) -> list[PosteriorSearch]:
+        """The posterior of each submodel on its own."""
+        demands = demands_of(self._study, self._effort * share)
+        fitted = self._search_globally(choices, demands if share == 1 else replace(demands, hits=2))
+        self._record(fitted.findings())
+        searches = [
+            PosteriorSearch(
+                Joint.of_one(self._study, self._prior.space, row),
+                KnownFits(np.tile(row, (len(found.others), 1)), found.others),
+                (self._seed, 501, *row.tolist()),
+                self._effort * share,
+                leeway,
+            )
+            for row, found in zip(choices, fitted.optima(), strict=True)
+        ]
+        self._drive("alone", Together(searches, "Estimating single submodels"), choices)
+        return searches
+
+    def _first_fits(self, most_known: int) -> Findings:
+        """Those of the root model and of the run's other stages, several to a class."""
+        roots = RootFits(
+            self._study, self._projection, self._guesses.values, self._effort, self._seed
+        )
+        # Under this name and key, a filter with estimated noise has already made the search.
+        self.is_finished &= self._run.drive("root", roots, [roots.settings, False])
+        optima = roots.optima()
+        self._root_is_converged = min(optima, key=lambda each: each.best).is_converged
+        others = (
+            KnownFits(np.tile(row, (len(each.others), 1)), each.others)
+            for row, each in zip(roots.choices, optima, strict=True)
+        )
+        known = KnownFits.joined(self._projection, *others, self._known[:most_known])
+        parts = [known[rows] for rows in np.array_split(np.arange(len(known)), 4)]
+        again = OneRound(
+            "Scoring known fits", [partial(each.confirmed, self._projection) for each in parts]
+        )
+        self._drive("known fits", again)
+        first = by_class(
+            Findings.joined([roots.findings(), *again.results]),
+            self._prior.equivalence,
+            self._projection,
+        )
+        first = first.take(np.flatnonzero(self._prior.allows(first.choices)))
+        self.fits.record(first)
+        return first
+
+    def _starts(self, fits: Findings) -> KnownFits:
+        rows = np.flatnonzero(fits.cost < fits.best + _WORTH_A_START)
+        merit = fits.cost[rows] + self._projection.free(fits.choices[rows]).sum(axis=1)
+        rows = rows[np.argsort(merit, kind="stable")]
+        return KnownFits(fits.choices[rows], fits.values[rows])
+
+    def _search_globally(self, choices: Choices, demands: Demands) -> GlobalFits:
+        known, guesses = KnownFits.of(self.fits), []
+        for row in choices:
+            nearest = np.argsort((known.choices != row).sum(axis=1), kind="stable")[:4]
+            guesses.append(
+                np.concatenate(
+                    [known.values[nearest], nominal_guess(self._study, self._projection)]
+                )
+            )
+        title = "Fitting single submodels"
+        search = GlobalFits(
+            title, self._study, self._projection, choices, guesses, demands, self._seed
+        )
+        self._drive("single fits", search, [choices, guesses])
+        return search
+
+    def _refit_leaders(self, standing: Standing) -> None:
+        """From the samples nearest to each, and from the best fit known."""
+        samples, tasks = standing.samples, []
+        for row in choices_of(standing.patterns[:_REFITTED]):
+            nearest = np.argsort((samples.choices != row).sum(axis=1), kind="stable")[:6]
+            own = (
+                self.fits.values[[*self.fits.rows_of(row[None]), self.fits.cost.argmin()]]
+                if len(self.fits)
+                else samples.values[:0]
+            )
+            starts = np.concatenate([samples.values[nearest], own[~np.isnan(own).any(axis=1)]])
+            tasks.append(
+                partial(
+                    fit_from, self._projection, np.tile(row, (len(starts), 1)), starts, fine=True
+                )
+            )
+        if self._drive("leaders", refits := OneRound("Fitting the leaders", tasks)):
+            self._record(Findings.joined(refits.results))
+
+    def _runners_up(self, joint: Joint, standing: Standing) -> Choices:
+        search = runners_up.RunnersUp(joint, standing, KnownFits.of(self.fits), self._seed)
+        return search.chosen() if self._drive("runners-up", search) else search.classes[:0]
+
+    def _other_bounds(self, joint: Joint, standing: Standing) -> dict[str, Standing]:
         changes: dict[str, Callable[[Sequence[Parameter]], tuple[Parameter, ...]]] = {
             "narrower": partial(narrower, centre=_centre(joint.projection, standing)),
             "wider": wider,
         }
-        for stream, (name, change) in enumerate(changes.items(), 1):
+        samples, (share, leeway), searches = standing.samples, _FOR_OTHER_BOUNDS, {}
+        rows = np.random.default_rng(self._seed).choice(
+            len(samples.weights), 256, p=samples.weights
+        )
+        starts = KnownFits(samples.choices[rows], samples.values[rows])
+        for stream, (name, change) in enumerate(changes.items(), 502):
             try:
-                other = Joint(self._problem.study, joint.space_prior, change(joint.parameters))
-                effort = _BOUNDS_EFFORT * self._effort
-                variant = PosteriorSearch(other, self._seed, effort, after=search, stream=stream)
-                self._drive(f"{name} bounds", variant)
+                other = Joint(self._study, joint.space_prior, change(joint.parameters))
             except InputError as error:  # these bounds are ours, so the ranking itself stands
                 logging.getLogger("toposieve").warning(f"No ranking with {name} bounds: {error}")
-                continue
-            if result := by_evidence(variant):
-                found[name] = result
-        return found
+            else:
+                searches[name] = PosteriorSearch(
+                    other, starts, (self._seed, stream), share * self._effort, leeway
+                )
+        self._drive("other bounds", Together(list(searches.values()), "Trying other bounds"))
+        return {name: found for name, each in searches.items() if (found := by_evidence(each))}
 
-    def _drive(self, name: str, search: Search) -> bool:
-        settings = (self._effort, self._seed, self._known.choices, self._known.values)
-        self._is_finished &= self._run.drive(f"rank/{name}", search, settings)
-        return self._is_finished
+    def _record(self, found: Findings) -> None:
+        self.fits.record(by_class(found, self._prior.equivalence, self._projection))
 
-    def _outcome(self, by: str, projection: Projection, standing: Standing) -> Outcome:
+    def _drive(self, name: str, search: Search, key: object = None) -> bool:
+        settings = [self._effort, self._seed, self._known.choices, self._known.values, key]
+        self.is_finished = self.is_finished and self._run.drive(f"rank/{name}", search, settings)
+        return self.is_finished
+
+    def _no_answer(self) -> Outcome | None:
+        if self.is_finished:
+            raise InputError(_NOTHING_SIMULATES)
+        return None
+
+    def _outcome(self, by: str, standing: Standing) -> Outcome:
+        leader = choices_of(standing.patterns[0])
+        (row,) = self.fits.rows_of(leader[None])
+        values = self.fits.values[row] if row >= 0 and self.fits.cost[row] < np.inf else None
         return Outcome(
             by,
             self._prior.space,
             self._prior.equivalence.members.size,
-            self._problem.study.parameters,
+            self._study.parameters,
             standing,
-            _leading_fit(self._problem, projection, standing),
-            self._is_finished,
-            best_known=self._known.best,
+            None
+            if values is None
+            else _leading_fit(self._problem, self._projection, leader, values),
+            self.is_finished,
+            self._root_is_converged,
         )
-
-
-def _witnesses(problem: CompiledProblem, prior: SpacePrior, run: Run) -> Findings:
-    """The filter's best, scored again, as it may have used another score."""
-    filtering = stored(run.store, Filtering)
-    if not filtering or not (witnesses := filtering.witnesses):
-        return Findings.untried(prior.space.root[None][:0], len(problem.study.parameters))
-    choices, values, cost = witnesses.choices, witnesses.values, witnesses.cost
-    best = np.argsort(cost, kind="stable")
-    best = best[prior.allows(choices[best])][:_WITNESSES]
-    unscored = np.zeros(len(best))
-    return Findings.confirmed(problem.evaluator, choices[best], values[best], unscored, np.inf)
 
 
 def _centre(projection: Projection, standing: Standing) -> Floats:
@@ -137,16 +256,11 @@ def _centre(projection: Projection, standing: Standing) -> Floats:
 
 
 def _leading_fit(
-    problem: CompiledProblem, projection: Projection, standing: Standing
+    problem: CompiledProblem, projection: Projection, choices: Choices, values: Floats
 ) -> LeadingFit:
-    study, samples, choices = problem.study, standing.samples, choices_of(standing.patterns[0])
-    nearest = np.argsort((samples.choices != choices).sum(axis=1), kind="stable")[:4]
-    repeated = np.tile(choices, (len(nearest), 1))
-    fits = fit_from(projection, repeated, samples.values[nearest], problem.evaluator, fine=True)
-    best, free = fits.cost.argmin(), np.flatnonzero(projection.free(choices))
-    estimates = {study.parameter_ids[each]: fits.values[best, each] for each in free}
-    is_normal = all(each.distribution == "normal" for each in study.measurements)
-    is_known = is_normal and not noise_of(study).is_estimated
-    return LeadingFit(
-        estimates, fits.cost[best], fits.chi2[best], len(study.measurements), is_known
-    )
+    study, scores = problem.study, problem.evaluator(values[None], rtol=WITNESS_RTOL, details=True)
+    estimates = {
+        study.parameter_ids[i]: values[i] for i in np.flatnonzero(projection.free(choices))
+    }
+    remark = goodness_of_fit(study, np.asarray(scores.residuals)[0], len(estimates))
+    return LeadingFit(estimates, scores.cost[0], remark)

@@ -1,82 +1,63 @@
-"""The joint posterior of structure and parameters, and chains that explore it."""
+"""The joint posterior of structure and parameters, as the samplers see it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from toposieve.fitting.projection import Projection
 from toposieve.problem.box import Box
-from toposieve.problem.evaluator import Floats, Mask
-from toposieve.problem.space import Choices
+from toposieve.problem.evaluator import Floats, Mask, Rows
+from toposieve.problem.space import Choices, ModelSpace, Subspace
 from toposieve.problem.study import Parameter, Study
 from toposieve.ranking.space_prior import SpacePrior, choices_of
 from toposieve.sampling.priors import Priors, bounded
 
 
-@dataclass
-class Chains:
-    """A parameter that is off or irrelevant keeps a coordinate, which follows its prior.
-
-    So the dimension never changes, and every move is a plain Metropolis move.
-    """
-
-    unit: Floats  # (chains, estimated parameters)
-    switches: Choices
-    patterns: Choices
-    active: Mask  # the coordinates that the likelihood sees
-    cost: Floats
-
-    def __getitem__(self, rows: NDArray[np.intp] | Mask) -> "Chains":
-        return Chains(*(getattr(self, each.name)[rows] for each in fields(self)))
-
-    def __len__(self) -> int:
-        return len(self.cost)
-
-    def take_over(self, other: "Chains", rows: Mask) -> None:
-        for each in fields(self):
-            getattr(self, each.name)[rows] = getattr(other, each.name)[rows]
-
-
 class Joint:
+    """Its coordinates are those of the estimated parameters in their box. See `Posterior`."""
+
     def __init__(
         self, study: Study, space_prior: SpacePrior, parameters: tuple[Parameter, ...] = ()
     ) -> None:
         """`parameters` replace the study's, to try other bounds."""
         self.parameters = bounded(parameters or study.parameters)
-        self.space_prior = space_prior
+        self.study, self.species = study, len({*study.network.species, *study.network.rates})
+        self.space_prior, self.odds = space_prior, space_prior.odds
         self.projection = Projection(replace(study, parameters=self.parameters), space_prior.space)
+        self.whole_box = self.projection.box
         self.columns = np.flatnonzero(self.projection.box.estimated)
         self.priors = Priors([self.parameters[column] for column in self.columns])
-        self.owner = self.projection.owner[self.columns]
-        # The evaluator's derivatives follow the scales that it was compiled with.
-        self._compiled_log = np.array(
-            [p.scale != "lin" and p.lower > 0 for p in study.parameters], bool
+        self.optional = np.flatnonzero(self.projection.owner[self.columns] >= 0)
+
+    @classmethod
+    def of_one(cls, study: Study, space: ModelSpace, choices: Choices) -> "Joint":
+        """The posterior of one submodel."""
+        hypotheses = tuple(replace(each, prior=0.5) for each in space.hypotheses)
+        only = Subspace("only", tuple((each,) for each in choices.tolist()))
+        return cls(
+            study, SpacePrior(study, replace(space, hypotheses=hypotheses, subspaces=(only,)))
         )
 
     @property
     def box(self) -> Box:
         return self.priors.box
 
-    def chains(self, unit: Floats, switches: Choices) -> Chains:
-        """Not yet scored."""
-        patterns = self.space_prior.patterns(switches)
-        active = self.projection.free(choices_of(patterns))[:, self.columns]
-        return Chains(unit, switches, patterns, active, np.full(len(unit), np.inf))
+    def structure(self, switches: Choices) -> tuple[Mask, Floats, Floats]:
+        choices = choices_of(self.space_prior.patterns(switches))
+        active = np.ascontiguousarray(self.projection.free(choices)[:, self.columns])
+        fixed = self.projection.project(self.projection.box.lower, choices)
+        return active, fixed, self.space_prior.log_probability(switches)
 
-    def draw(self, count: int, rng: np.random.Generator) -> Chains:
-        return self.chains(self.priors.draw(count, rng), self.space_prior.draw(count, rng))
+    def log_prior(self, unit: Floats, active: Mask) -> Floats:
+        return np.where(active, self.priors.log_density(unit), 0).sum(axis=1)
 
-    def values(self, unit: Floats, patterns: Choices) -> Floats:
-        values = np.tile(self.projection.box.lower, (len(unit), 1))
-        values[:, self.columns] = self.box.from_unit(unit)
-        return self.projection.project(values, choices_of(patterns))
+    def values(self, unit: Floats, active: Mask, fixed: Floats) -> Floats:
+        values = fixed.copy()
+        values[:, self.columns] = np.where(active, self.box.from_unit(unit), fixed[:, self.columns])
+        return values
+
+    def flipped(self, switches: Choices, how_many: Rows, rng: np.random.Generator) -> Choices:
+        return self.space_prior.flipped(switches, how_many, rng)
 
     def unit(self, values: Floats) -> Floats:
         return self.box.to_unit(values[:, self.columns])
-
-    def per_unit(self, unit: Floats) -> Floats:
-        """The factors that turn the evaluator's derivatives into those by unit coordinates."""
-        values, is_log = self.box.from_unit(unit), self.box.logarithmic
-        compiled_log = self._compiled_log[self.columns]
-        return self.box.widths * np.where(is_log, values, 1) / np.where(compiled_log, values, 1)

@@ -1,10 +1,11 @@
-"""Ranking by evidence: the search that anneals and samples the replicates.
+"""Ranking by evidence: the search that samples structure and parameters, from the fits outward.
 
-A first attempt is short, which settles a small problem. If its errors are not small, a longer one
-starts afresh, since replicates that disagree may be kept apart by barriers that only slower
-annealing crosses.
+Walkers first spread from the fits along the posterior's ridges. Then, generation by generation, a
+reference is fitted to the samples so far, and independent replicates anneal from it to the
+posterior. Each generation is longer than the last, until the errors are small.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,174 +13,265 @@ from typing import Any
 
 import numpy as np
 
-from toposieve.errors import InputError
-from toposieve.problem.evaluator import Floats
+from toposieve.fitting.global_fits import fits_per_task
+from toposieve.fitting.result import KnownFits
+from toposieve.problem.evaluator import Evaluator, Floats
 from toposieve.problem.space import Choices
-from toposieve.ranking import replicate
-from toposieve.ranking.anchors import Anchors, anchors_at, joined
-from toposieve.ranking.estimate import Estimate, estimate, jumps_work, replicate_weights
-from toposieve.ranking.joint import Chains, Joint
-from toposieve.ranking.replicate import STEPS_PER_SWEEP, Replicate, Schedule
+from toposieve.ranking.estimate import Estimate, Tally, estimate, replicate_weights
+from toposieve.ranking.joint import Joint
+from toposieve.ranking.training import Sample, training_sets
 from toposieve.runs.search import Progress, Task, random_stream
-from toposieve.sampling.smc import resample
+from toposieve.sampling.reference import Features, Reference
+from toposieve.sampling.reference_fit import fit_reference
+from toposieve.sampling.ridge_walk import Footholds, regroup, settled, walk
+from toposieve.sampling.smc import Replicate, Schedule, advance
+from toposieve.sampling.tolerance import loosest_rtol
+from toposieve.structure.counting import distinct_rows
 
-_REPLICATES, _MOST_ANCHORS = 8, 128
-_ANCHOR_NUMBERS = 250_000  # in the axes of all the shared anchors
+_TEAMS, _STEPS_PER_WALK = 4, 2
+_WALKS = (4, 30)  # rounds; it ends once half of them have found no more mass
+_FROM_PRIOR = 0.25  # of the walkers, for wide modes with poor fits
+_REPLICATES, _REFERENCES = 8, 2
+_GROWTH = (1.5, 3.0)  # of the steps, from one generation to the next; more where replicates scatter
+_SOLVER_ERROR = 0.15  # in the cost
 
-# Standard errors that end the search: of support, and of the leading classes' log evidences.
-_SUPPORT_ERROR, _LOG_EVIDENCE_ERROR = 0.01, 0.05
-_LEADING, _RARE, _TOO_RARE = 10, 0.005, 0.0005  # a rare class may have twice the error
+# Work is in seconds of a typical core, reckoned from the solver's steps.
+_BUDGET = {32: 260.0, 16: 300.0, 8: 1400.0}  # by the fits to a task
+_TASK = 0.5
+# Standard errors that end the search: of support, of the log evidence, and of the leading classes'
+# shares. The first hold where they come cheap; the last are enough after `_EXPENSIVE` seconds.
+_GOALS, _EXPENSIVE = np.array([[0.004, 0.05, 0.05], [0.014, 0.2, 0.2]]), 60.0
+_LEADING, _RARE = 10, 0.003
+_log = logging.getLogger("toposieve")
 
 
 @dataclass
-class State:
-    planned: float  # rounds, for this attempt
+class PosteriorState:
     round: int = 0
-    began: int = 0  # the round at which this attempt did
-    annealed: int = 0  # the round by which all its replicates had reached the posterior
-    replicates: list[Replicate] = field(default_factory=list)
-    anchors: Anchors | None = None  # shared from then on
-    earlier: list[Replicate] = field(default_factory=list)  # of the attempt before
+    walkers: Footholds | None = None
+    heights: list[float] = field(default_factory=list)  # the leading log mass, after each walk
+    way: list[Sample] = field(default_factory=list)  # points from each walk
+    references: list[Reference] = field(default_factory=list)
+    schedule: Schedule | None = None
+    replicates: list[Replicate | None] = field(default_factory=list)
+    generations: list[list[Tally]] = field(default_factory=list)
+    count: int = 0  # of generations, as only the last few are kept
+    steps: float = 0.0  # planned for annealing
+    length: float = 8.0  # of the way, in standard deviations of the log weights
+    price: float = 0.0  # of one particle's step
+    work: float = 0.0
     evaluations: int = 0
     failed_solves: int = 0
+    is_close: bool = False  # fresh draws from the reference often land in the posterior
     is_done: bool = False
 
 
 class PosteriorSearch:
+    """`starts` come best first. With `leeway` above 1, errors may be so many times as large."""
+
     def __init__(
         self,
         joint: Joint,
-        seed: int,
+        starts: KnownFits,
+        stream: Sequence[int],
         effort: float = 1.0,
-        *,
-        known: tuple[Choices, Floats] | None = None,
-        after: "PosteriorSearch | None" = None,
-        stream: int = 0,
+        leeway: float = 1.0,
     ) -> None:
-        """`known` has a few good fits, to which the chains can jump.
-
-        `after` is a finished search under other bounds. If that was hard, this one starts there.
-        """
-        self.joint, self._known, self._effort = joint, known, effort
-        self._stream = partial(random_stream, seed, 500 + stream)
-        self._after = after if after and not jumps_work(after.replicates) else None
-        size = len(joint.columns) + len(joint.space_prior.odds) / 8
-        self._chains = 128 if size < 20 else 256  # in each replicate
-        self._sweeps = int(np.clip(size / 2, 2, 12))  # in each round
-        steps_per_round = _REPLICATES * self._chains * self._sweeps * STEPS_PER_SWEEP
-        self._support_only = after is not None
-        # A random walk's cost grows with the square of the dimension.
-        self._budget = effort * np.clip(16_000 * size**2, 3e6, 32e6) / steps_per_round
-        first = min(40_000 * size / steps_per_round, self._budget)
-        self.state = State(float(self._budget if self._after else first))
-
-    @property
-    def replicates(self) -> list[Replicate]:
-        """The latest that have been sampled; none until the posterior is reached."""
-        is_ready = self.state.annealed and self.state.round > self._settled + 1
-        return self.state.replicates if is_ready else self.state.earlier
+        self.joint, self._starts, self._stream = joint, starts, partial(random_stream, *stream)
+        self._batch = fits_per_task(joint.study)
+        self._budget, self._leeway = (
+            effort * _BUDGET[self._batch],
+            leeway / effort**0.5 if leeway == 1 else leeway,
+        )
+        self._most_walks = int(np.clip(_WALKS[1] * effort**0.5, _WALKS[0], 4 * _WALKS[1]))
+        self.state = PosteriorState(steps=12 + 6 * len(joint.columns))
 
     def estimate(self) -> Estimate | None:
-        return estimate(self.replicates) if self.replicates else None
+        state = self.state
+        is_mature = state.count >= (2 if state.is_close else 3)
+        return estimate(state.generations, is_mature) if state.generations else None
+
+    def samples(self) -> tuple[Floats, Choices, Floats]:
+        """The last generation's particles, with their switches and weights."""
+        tallies = self.state.generations[-1]
+        weights = np.repeat(replicate_weights(tallies), [each.unit.shape[1] for each in tallies])
+        unit, switches = (
+            np.concatenate([getattr(t, n)[-1] for t in tallies]) for n in ("unit", "switches")
+        )
+        return unit, switches, weights / weights.sum()
 
     def propose(self) -> Sequence[Task]:
         state, joint = self.state, self.joint
         streams = [self._stream(state.round, each) for each in range(_REPLICATES)]
         if state.is_done:
             return []
-        if not state.replicates and self._after:
-            pairs = zip(self._after.replicates, streams, strict=False)
-            return [partial(replicate.reheat, joint, self._after.joint, *each) for each in pairs]
-        if not state.replicates:
-            return [partial(replicate.start, joint, self._chains, rng) for rng in streams]
-        if not state.annealed:
-            step = partial(replicate.anneal, joint, self._schedule(), self._sweeps)
-        elif state.anchors:
-            is_counted = state.round > self._settled
-            step = partial(replicate.sample, joint, state.anchors, self._sweeps, is_counted)
-        else:
-            return [partial(anchors_at, joint, *each) for each in self._anchor_points()]
-        return [partial(step, *each) for each in zip(state.replicates, streams, strict=False)]
+        if state.walkers is None and not state.way:
+            return [
+                partial(settled, joint, *self._first(team, streams[team])) for team in range(_TEAMS)
+            ]
+        if state.walkers is not None:
+            teams = [state.walkers[team::_TEAMS] for team in range(_TEAMS)]
+            return [
+                partial(walk, joint, team, _STEPS_PER_WALK, rng)
+                for team, rng in zip(teams, streams, strict=False)
+            ]
+        if state.schedule is None:
+            return [self._preparation(each, streams[each]) for each in range(_REFERENCES)]
+        steps = int(np.clip(_TASK / (state.price * state.schedule.particles), 4, 400))
+        return [
+            partial(
+                advance,
+                joint,
+                state.references[index % _REFERENCES],
+                state.schedule,
+                each,
+                steps,
+                streams[index],
+            )
+            for index, each in enumerate(state.replicates)
+            if each is None or not each.is_done
+        ]
 
     def absorb(self, results: Sequence[Any]) -> None:
         state = self.state
-        if state.annealed and not state.anchors:
-            state.anchors = joined(results)
-            for each in state.replicates:
-                each.anchors = None
+        if state.walkers is None and not state.way:
+            state.walkers = Footholds.joined(list(results))
+        elif state.walkers is not None:
+            self._absorb_walks(results)
+        elif state.schedule is None:
+            self._begin_generation(results)
         else:
-            state.replicates = [each for each in results if each]
-            state.evaluations += sum(each.evaluations for each in state.replicates)
-            state.failed_solves += sum(each.failed_solves for each in state.replicates)
-        if len(state.replicates) < 2:
-            raise InputError(
-                "hardly any parameter vector drawn from the priors could be simulated: "
-                "check the model with `toposieve score`, and the bounds"
-            )
-        if not state.annealed and all(each.power == 1 for each in state.replicates):
-            state.annealed = state.round
-        elif state.annealed and state.round == state.annealed + 2:
-            state.anchors = None  # the chains may have leapt to another mode: take new ones
-        elif state.annealed and state.round >= self._settled + max(2, 0.1 * state.planned):
-            self._take_stock()
+            new = iter(results)
+            state.replicates = [r if r and r.is_done else next(new) for r in state.replicates]
+            if all(each and each.is_done for each in state.replicates):
+                self._end_generation([each for each in state.replicates if each])
         state.round += 1
 
     def progress(self) -> Progress:
         state = self.state
-        done = state.round - state.began
-        stage = "Sampling the posterior" if state.annealed else "Annealing"
-        return Progress(stage, done, max(state.planned, done + 1))
+        if not state.count and state.schedule is None:
+            return Progress("Spreading out from the fits", len(state.heights), self._most_walks)
+        return Progress(
+            f"Sampling the posterior (pass {state.count + 1})", state.work, self._budget
+        )
+
+    def _first(self, team: int, rng: np.random.Generator) -> tuple[Floats, Choices]:
+        joint, starts, count = self.joint, self._starts, self._batch
+        unit, switches = joint.priors.draw(count, rng), joint.space_prior.draw(count, rng)
+        if len(starts):
+            fitted = count - int(_FROM_PRIOR * count)
+            rows = np.r_[
+                team % len(starts), (len(starts) * rng.random(fitted - 1) ** 2).astype(int)
+            ]
+            unit[:fitted], switches[:fitted] = joint.unit(starts.values[rows]), starts.choices[rows]
+        return unit, switches
+
+    def _absorb_walks(self, results: Sequence[tuple[Footholds, Floats, Choices]]) -> None:
+        state, (teams, *points) = self.state, zip(*results, strict=True)
+        state.walkers = walkers = Footholds.joined(list(teams))
+        regroup(walkers, self._stream(state.round))
+        state.heights.append(float(np.quantile(walkers.log_mass, 0.75, method="higher")))
+        done = len(state.heights)
+        state.way = [*state.way, Sample(np.concatenate(points[0]), np.concatenate(points[1]))][
+            -(done + 1) // 2 :
+        ]
+        # A ridge of many dimensions takes longer to fill, even once its height is known.
+        fewest = np.clip(len(self.joint.columns) // 2, _WALKS[0], self._most_walks // 2)
+        is_level = done >= fewest and not state.heights[-1] > state.heights[done // 2 - 1] + 0.5
+        if is_level or done >= self._most_walks:
+            state.walkers, state.is_done = None, not len(state.way[-1][0])
 
     @property
-    def _settled(self) -> int:
-        """The last round whose visits do not count."""
-        return self.state.annealed + 4 + int(0.02 * self.state.planned)
+    def _scatter(self) -> float:
+        return float(np.std([each.log_evidence for each in self.state.generations[-1]]))
 
-    def _schedule(self) -> Schedule:
-        sweeps = self.state.planned * self._sweeps
-        # The way down is about this many standard deviations of the log-likelihood long.
-        length = 4 + 0.3 * len(self.joint.columns)
-        return Schedule(pace=min(length / (0.3 * sweeps), 0.4), warm_sweeps=0.6 * sweeps)
-
-    def _take_stock(self) -> None:
-        """Stop, go on sampling, or try again for longer."""
+    def _preparation(self, index: int, rng: np.random.Generator) -> Task:
         state = self.state
-        left, shortfall = self._budget - state.round, self._shortfall(estimate(state.replicates))
-        if shortfall <= 1 or left <= 0:
+        tallies = [each for generation in state.generations for each in generation]
+        # Replicates that scatter have each lost parts of the posterior, which the walk still has.
+        share = min(0.03 + self._scatter / 4, 0.7) if tallies else 1
+        return partial(_prepare, self.joint, *training_sets(state.way, share, tallies, index, rng))
+
+    def _begin_generation(self, results: Sequence[tuple[Reference, float, float]]) -> None:
+        state, (references, rtols, prices) = self.state, zip(*results, strict=True)
+        state.references, state.price = list(references), float(np.mean(prices))
+        particles = 256 if state.price < 8e-6 else 128 if state.price < 5e-5 else 64
+        # The last generation takes what is left, as long as that is no less than the one before.
+        affordable = (self._budget - state.work) / (1.5 * _REPLICATES * particles * state.price)
+        if state.count >= 2:
+            state.steps = affordable if affordable < state.steps * (1 + _GROWTH[0]) else state.steps
+        else:
+            state.steps = min(state.steps, max(affordable / 4, 12))
+        pace = min(state.length / state.steps, 0.7)
+        state.schedule = Schedule(particles, pace, max(int(state.steps / 2), 16), min(rtols))
+        state.replicates = [None] * _REPLICATES
+
+    def _end_generation(self, replicates: Sequence[Replicate]) -> None:
+        state, schedule = self.state, self.state.schedule
+        assert schedule
+        state.evaluations += sum(each.evaluations for each in replicates)
+        state.failed_solves += sum(each.failed_solves for each in replicates)
+        spent = sum(each.steps for each in replicates) * schedule.particles * state.price
+        tallies = [_tally(self.joint, each) for each in replicates if each.visits]
+        state.work, state.count = state.work + spent, state.count + 1
+        state.length = float(np.mean([each.annealing_steps for each in replicates])) * schedule.pace
+        state.schedule, state.replicates, state.references = None, [], []
+        if len(tallies) < 2:
             state.is_done = True
-        elif not jumps_work(state.replicates):
-            state.is_done = bool(left < 3 * state.planned)
-            if not state.is_done:
-                state.planned = float(min(left, state.planned * max(3, shortfall**2)))
-                state.earlier, state.replicates, state.anchors = state.replicates, [], None
-                state.began, state.annealed = state.round + 1, 0
+            return
+        state.generations = [*state.generations, tallies][-3:]
+        state.steps *= np.clip(1.2 + self._scatter, *_GROWTH)
+        state.is_close = bool(np.mean([each.tuning.jump_rate for each in replicates]) > 0.1)
+        is_precise = state.count >= (2 if state.is_close else 4) and self._shortfall() <= 1
+        is_spent = self._budget - state.work < spent
+        state.is_done = is_precise or (is_spent and state.count >= (2 if state.is_close else 3))
+        _log.debug("Pass %d: log evidences %s", state.count, [t.log_evidence for t in tallies])
 
-    def _shortfall(self, found: Estimate) -> float:
+    def _shortfall(self) -> float:
         """How many times too large the errors are."""
-        shortfall = found.support_error.max() / _SUPPORT_ERROR
-        if not self._support_only:
-            shares = found.probability[:_LEADING]
-            allowed = shares * _LOG_EVIDENCE_ERROR * np.where(shares > _RARE, 1, 2)
-            leading = (found.probability_error[:_LEADING] / allowed)[shares > _TOO_RARE]
-            # The errors are estimates too, and the largest of ten mostly an unlucky one.
-            typical = np.sort(leading)[-1 - len(leading) // 4] if len(leading) else 0
-            shortfall = max(shortfall, found.log_evidence_error / _LOG_EVIDENCE_ERROR, typical)
-        return shortfall * self._effort**0.5
+        found = estimate(self.state.generations, is_mature=True)
+        leading = found.probability[:_LEADING] > _RARE
+        relative = np.sort((found.probability_error / found.probability)[:_LEADING][leading])
+        # The errors are estimates too, and the largest of ten mostly an unlucky one.
+        typical = relative[-1 - len(relative) // 4] if len(relative) else 0
+        errors = np.array([found.support_error.max(initial=0), found.log_evidence_error, typical])
+        share = min(self.state.work / _EXPENSIVE, 1) ** 0.5
+        goals = (_GOALS[0] + share * (_GOALS[1] - _GOALS[0])) * self._leeway
+        return float((errors / goals).max()) if found.is_converged else np.inf
 
-    def _anchor_points(self) -> list[tuple[Chains, float]]:
-        """Chains of each replicate, as many as it deserves, and the known fits."""
-        replicates, rng = self.state.replicates, self._stream(self.state.round)
-        total = int(
-            np.clip(_ANCHOR_NUMBERS // (len(self.joint.columns) + 1) ** 2, 16, _MOST_ANCHORS)
-        )
-        owners = resample(replicate_weights(replicates), total, rng)
-        points = [
-            (each.chains[rng.permutation(self._chains)[:count]], each.rtol)
-            for each, count in zip(replicates, np.bincount(owners), strict=False)
-            if count
-        ]
-        if self._known:
-            choices, values = self._known
-            fits = self.joint.chains(self.joint.unit(values), choices)
-            points.append((fits, min(each.rtol for each in replicates)))
-        return points
+
+def _prepare(
+    joint: Joint,
+    training: Sample,
+    held_out: Sample,
+    evaluator: Evaluator,
+) -> tuple[Reference, float, float]:
+    """A reference, the tolerance to solve at, and the work that one particle's step takes."""
+    sets = [
+        Features.of(unit, joint.structure(own)[0], own, joint.optional)
+        for unit, own in (training, held_out)
+    ]
+    reference = fit_reference(sets[0], sets[1], joint.optional, joint.odds)
+    rows = slice(None, None, -(-len(held_out.unit) // 32))
+    values = joint.values(held_out.unit[rows], *joint.structure(held_out.switches[rows])[:2])
+    rtol, size = loosest_rtol(values, _SOLVER_ERROR, evaluator), len(joint.columns)
+    steps = np.quantile(np.asarray(evaluator(values, rtol=rtol).steps), 0.7)
+    solving = steps * (0.04 + 0.007 * joint.species) + 0.02 * len(joint.study.measurements)
+    return reference, rtol, 1e-6 * (solving + 2 + size * (0.1 + 1e-4 * size * len(reference)))
+
+
+def _tally(joint: Joint, replicate: Replicate) -> Tally:
+    switches = np.concatenate(replicate.visits)
+    first, which = distinct_rows(switches)
+    patterns = joint.space_prior.patterns(switches[first])
+    classes, of_switches = distinct_rows(patterns)
+    visits = np.bincount(of_switches[which]) / len(switches)
+    unit, settings = map(np.array, zip(*replicate.snapshots, strict=True))
+    return Tally(
+        replicate.log_evidence,
+        patterns[classes],
+        visits,
+        unit,
+        settings,
+        float(replicate.particles.cost.min()),
+    )

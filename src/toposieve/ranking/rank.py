@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from toposieve.errors import InputError, did_you_mean
+from toposieve.filtering.filter import revise
+from toposieve.fitting.result import KnownFits, RankedFits
 from toposieve.formats.petab_select import Selection
 from toposieve.formats.tables import write_table
 from toposieve.ranking import summary as words
@@ -14,7 +16,7 @@ from toposieve.ranking.job import RankingJob
 from toposieve.ranking.joint import Joint
 from toposieve.ranking.result import Ranking
 from toposieve.ranking.space_prior import SpacePrior, choices_of
-from toposieve.ranking.summary import Outcome
+from toposieve.ranking.summary import LeadingFit, Outcome
 from toposieve.runs.execution import Execution
 from toposieve.runs.results import stored
 from toposieve.runs.run import Run
@@ -50,12 +52,16 @@ def rank(
     by, method = prepare(problem, by, effort)
     settings = {"by": by, "effort": effort, "seed": seed}
     with run_of(problem, out, execution, problem.builder()) as run:
-        job = RankingJob(problem, method.space_prior, run, effort, seed)
+        job = RankingJob(problem, method.space_prior, method.projection, run, effort, seed)
         if isinstance(method, Joint):
             outcome = job.by_evidence(method, vary_bounds)
         else:
             outcome = job.by_criterion(method)
-        return _publish(problem, run, settings, outcome) if outcome else _no_answer(run, by)
+        run.publish(RankedFits(fits=KnownFits.of(job.fits)))
+        ranking = _publish(problem, run, settings, outcome) if outcome else _no_answer(run, by)
+    if out is not None and len(job.fits):
+        revise(problem, out, execution, execution.seconds_left(1))
+    return ranking
 
 
 def prepare(
@@ -71,7 +77,9 @@ def prepare(
     study, prior = problem.study, SpacePrior(problem.study, space_of(problem))
     if not study.measurements:
         raise InputError(f"{problem.files.files[0]}: there are no measurements to rank by")
-    return by, Joint(study, prior) if by == "evidence" else Criterion(by, study, prior)
+    return by, Joint(study, prior) if by == "evidence" else Criterion(
+        by, study, prior, problem.files.selection is not None
+    )
 
 
 def _publish(
@@ -81,18 +89,19 @@ def _publish(
         ranking=words.ranking_table(outcome),
         support=words.support_table(outcome),
         complete=outcome.is_finished,
+        converged=outcome.standing.is_converged,
         draws=outcome.standing.samples.named(problem.study, outcome.space),
         paragraphs=words.summary(outcome),
         settings=settings,
     )
     ranking = run.publish(ranking)
-    if run.store.folder and problem.files.selection:
-        _write_best(problem.files.selection, outcome, run.store.folder / BEST_MODEL)
+    if run.store.folder and problem.files.selection and outcome.fit:
+        _write_best(problem.files.selection, outcome, outcome.fit, run.store.folder / BEST_MODEL)
     return ranking
 
 
-def _write_best(selection: Selection, outcome: Outcome, path: Path) -> None:
-    standing, fit = outcome.standing, outcome.fit
+def _write_best(selection: Selection, outcome: Outcome, fit: LeadingFit, path: Path) -> None:
+    standing = outcome.standing
     criteria = {"nllh": fit.nllh}
     if outcome.by in NAMES:
         criteria[outcome.by] = standing.score[0] + 2 * (fit.nllh - standing.details["nllh"][0])
@@ -115,5 +124,9 @@ def _no_answer(run: Run, by: str) -> Ranking:
         for name, table in tables.items():
             write_table(table, run.store.folder / f"{name}.tsv")
     return Ranking(
-        ranking=tables["ranking"], support=tables["support"], complete=False, paragraphs=[text]
+        ranking=tables["ranking"],
+        support=tables["support"],
+        complete=False,
+        converged=False,
+        paragraphs=[text],
     )

@@ -43,6 +43,8 @@ class Ranking(Result):
     """The probability of each hypothesis, with its standard error."""
     complete: bool
     """Whether the search ended before the time limit."""
+    converged: bool = True
+    """Whether the probabilities have converged. If not, they are no findings."""
     draws: Draws | None = field(default=None, metadata={"tag": "samples"})
 
     @property

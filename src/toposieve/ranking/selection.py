@@ -1,6 +1,7 @@
 """Ranking by a criterion: the search for the best fits of the submodels that carry weight.
 
-A small space is fitted whole. In a large one, walkers sample the submodels by weight, which gives
+A small space is fitted whole, and each class again from its neighbours' optima, for as long as
+those improve. In a large one, walkers sample the submodels by weight, which gives
 each hypothesis's support, and descents from them find the best. Last, the leaders are fitted
 again from each other's optima, along with all their neighbours.
 """
@@ -17,7 +18,7 @@ from toposieve.optimize.local_fit import random_starts
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.space import Choices
 from toposieve.ranking.criteria import Criterion
-from toposieve.ranking.fitting import Walkers, descend, fit_from, wander, warm_starts
+from toposieve.ranking.fitting import Walkers, descend, fit_from, overtake, wander, warm_starts
 from toposieve.ranking.space_prior import Indices
 from toposieve.runs.search import Progress, Task, random_stream
 
@@ -29,10 +30,11 @@ _STARTS = 12  # for each leader, and at most for each class of a small space
 _REMEMBERED = 4096  # fits that travel with a task
 _PARAMETERS_PER_TASK = 512
 _TASKS_PER_ROUND = 16
+_NEWS, _HEADROOM = 0.1, 3.0  # in nllh
 
 
 @dataclass
-class State:
+class SelectionState:
     fits: Findings
     stage: str
     round: int = 0
@@ -41,6 +43,7 @@ class State:
     descents: list[Walkers] = field(default_factory=list)
     steps: list[int] = field(default_factory=list)  # taken by each team
     visits: list[list[Indices]] = field(default_factory=list)  # by team: (steps, walkers) in `fits`
+    improved: list[int] = field(default_factory=list)  # rows whose neighbours have yet to hear
     polished: list[int] = field(default_factory=list)  # rows of `fits`
 
 
@@ -64,7 +67,7 @@ class SelectionSearch:
         if listed and is_small:
             self._classes = listed[0][prior.allows(listed[0])]
         self._steps = int(effort * _STEPS_PER_HYPOTHESIS * max(len(prior.odds), 32))
-        self.state = State(fits, "listing" if is_small else "walking")
+        self.state = SelectionState(fits, "listing" if is_small else "walking")
         if not is_small:
             rows = np.resize(best, _WALKERS)
             team = Walkers(first.choices[rows], first.values[rows], first.cost[rows])
@@ -86,6 +89,8 @@ class SelectionSearch:
         match state.stage:
             case "listing":
                 return self._tasks(*self._next_listed(rng))
+            case "spreading":
+                return self._from_neighbours(rng)
             case "walking":
                 return self._walks()
             case "polishing":
@@ -105,13 +110,19 @@ class SelectionSearch:
             new = Findings.joined(results)
             if state.stage == "listing":
                 state.listed += self._listed_per_round
+            elif state.stage == "spreading":
+                state.improved = state.improved[self._spread_per_round :]
             elif state.stage == "polishing":
                 state.polished += self._unpolished()
             else:  # the tight solve counts, even if a loose one flattered the fit
                 state.fits.cost[state.fits.rows_of(new.choices)] = np.inf
                 state.stage = "done"
-            state.fits.record(new)
-        if (state.stage == "listing" and self.is_whole) or (
+            self._record(new)
+        if state.stage == "listing" and self.is_whole:
+            state.stage, state.improved = "spreading", list(range(len(state.fits)))
+        if state.stage == "polishing" and state.improved:
+            state.stage = "spreading"
+        if (state.stage == "spreading" and not state.improved) or (
             state.stage == "walking" and min(state.steps) >= self._steps
         ):
             state.stage = "polishing"
@@ -119,12 +130,54 @@ class SelectionSearch:
             state.stage = "confirming"
         state.round += 1
 
+    def take_in(self, found: Findings) -> bool:
+        """Record fits from elsewhere; returns whether they call for more searching."""
+        state, rows = self.state, self._record(found)
+        if len(rows):
+            state.polished = [row for row in state.polished if row not in rows]
+            state.stage = "spreading" if state.improved else "polishing"
+        return bool(len(rows))
+
+    def _record(self, new: Findings) -> list[int]:
+        """Returns the rows that improved by enough to matter."""
+        state, before = self.state, self.state.fits.cost.copy()
+        rows = state.fits.record(new)
+        rows = rows[rows < len(before)]
+        rows = rows[state.fits.cost[rows] < before[rows] - _NEWS].tolist()
+        if self.is_whole and np.isfinite(before[rows]).any():
+            state.improved = list(dict.fromkeys([*state.improved, *rows]))
+        return rows
+
+    @property
+    def _spread_per_round(self) -> int:
+        return max(self._listed_per_round, 8)
+
+    def _from_neighbours(self, rng: np.random.Generator) -> list[Task]:
+        state, criterion = self.state, self.criterion
+        donors = state.fits.take(np.array(state.improved[: self._spread_per_round]))
+        around = [criterion.neighbours(each, rng, swaps=False) for each in donors.choices]
+        choices = np.concatenate(around)
+        starts = np.repeat(donors.values, [len(each) for each in around], axis=0)
+        known, usable = state.fits.cost[state.fits.rows_of(choices)], ~np.isnan(starts).any(axis=1)
+        # A submodel may beat the one that it came from, but hardly by much.
+        usable &= known > np.repeat(donors.cost, [len(each) for each in around]) - _HEADROOM
+        rows = np.flatnonzero(usable)
+        count = max(-(-len(rows) // 64), min(len(rows) // 4, 4), 1)
+        return [
+            partial(
+                overtake, criterion, choices[part], starts[part], known[part], self._donors, stream
+            )
+            for part, stream in zip(np.array_split(rows, count), rng.spawn(count), strict=True)
+        ]
+
     def progress(self) -> Progress:
         state = self.state
         if state.stage == "walking":
             return Progress("Searching the submodels", min(state.steps), self._steps)
         if state.stage == "listing" and self._classes is not None:
             return Progress("Fitting every submodel", state.listed, len(self._classes))
+        if state.stage == "spreading":
+            return Progress("Refitting from neighbours", 0)
         return Progress("Refitting the leaders", len(state.polished))
 
     def _tasks(self, choices: Choices, starts: Floats, fine: bool = False) -> list[Task]:
@@ -140,7 +193,9 @@ class SelectionSearch:
     @property
     def _starts_per_class(self) -> int:
         assert self._classes is not None
-        return int(np.clip(_MOST_FITTED_WHOLE * self._effort // len(self._classes), 3, _STARTS))
+        return int(
+            np.clip(_MOST_FITTED_WHOLE * self._effort // (2 * len(self._classes)), 3, _STARTS)
+        )
 
     @property
     def _listed_per_round(self) -> int:

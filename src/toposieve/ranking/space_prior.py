@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import OFF, ON, Choices, ModelSpace
 from toposieve.problem.study import Study
+from toposieve.sampling.weights import pick
 from toposieve.structure.equivalence import Equivalence
 
 Indices = NDArray[np.intp]
@@ -78,11 +79,6 @@ class SpacePrior:
         blocks = rng.choice(len(shares), count, p=shares / shares.sum())
         return pick(self._block_odds[blocks], rng).astype(np.int8)
 
-    def filled(self, switches: Choices, rng: np.random.Generator) -> Choices:
-        """With each IRRELEVANT drawn from its own odds."""
-        drawn = pick(np.broadcast_to(self.odds, (len(switches), *self.odds.shape)), rng)
-        return np.where(switches == IRRELEVANT, drawn, switches).astype(np.int8)
-
     def flipped(self, switches: Choices, how_many: Indices, rng: np.random.Generator) -> Choices:
         """With so many switches of each row set differently. The way back is just as likely."""
         others = (self.odds > 0) & ~np.eye(self.odds.shape[1], dtype=bool)[switches]
@@ -95,10 +91,3 @@ class SpacePrior:
 def choices_of(patterns: Choices) -> Choices:
     """The submodel of each class that has everything irrelevant off."""
     return np.maximum(patterns, np.int8(OFF))
-
-
-def pick(odds: Floats | Mask, rng: np.random.Generator) -> Indices:
-    """An index along the last axis of `odds`, drawn in proportion."""
-    totals = odds.cumsum(axis=-1)
-    levels = rng.random(totals[..., -1:].shape) * totals[..., -1:]
-    return (totals[..., :-1] <= levels).sum(axis=-1)

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toposieve.problem.evaluator import Floats
+from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import OFF, Choices
-from toposieve.ranking.estimate import estimate, mean_and_error, sample_weights
 from toposieve.ranking.posterior import PosteriorSearch
 from toposieve.ranking.result import Draws
 from toposieve.ranking.selection import SelectionSearch
 from toposieve.ranking.space_prior import choices_of
-from toposieve.sampling.smc import shares
+from toposieve.sampling.weights import mean_and_error, shares
 
+SMALL_ERROR = 0.05  # in a probability
+# For a class to have an estimate: its relative error, and the share of replicates that visited it.
+_ROUGHEST, _SEEN_BY = 0.45, 0.7
 _WEIGHED_EXACTLY = 512  # the leading classes, for which the walkers' counts are not needed
 _MOST_SAMPLES = 1024
 
@@ -23,42 +25,59 @@ class Standing:
 
     patterns: Choices
     score: Floats  # the log evidence, or the criterion
-    details: dict[str, Floats]  # further columns
+    details: dict[str, np.ndarray]  # further columns
     probability: Floats
     support: Floats
     support_error: Floats
     samples: Draws
-    best_seen: float  # the lowest nllh
     evaluations: int
     failed_solves: int
-    replicates: float | None = None  # by evidence: how many count, in effect
+    is_converged: bool
+    log_evidence_error: float = np.nan  # of the whole space
+
+    @property
+    def is_settled(self) -> Mask:
+        """For each hypothesis, whether its support may be stated."""
+        return self.is_converged & (self.support_error <= SMALL_ERROR)
 
 
 def by_evidence(search: PosteriorSearch) -> Standing | None:
-    if not (replicates := search.replicates):
+    """A class that was visited too rarely for an estimate has a bound, and a score of NaN."""
+    if not (found := search.estimate()):
         return None
-    joint, found = search.joint, estimate(replicates)
-    log_mass = joint.space_prior.log_mass(found.patterns)
-    error = np.hypot(found.log_evidence_error, found.probability_error / found.probability)
-    patterns = np.concatenate([each.chains.patterns for each in replicates])
-    values = joint.values(np.concatenate([each.chains.unit for each in replicates]), patterns)
-    size = len(replicates[0].chains)
+    joint, (unit, switches, weights) = search.joint, search.samples()
+    level = found.log_evidence - joint.space_prior.log_mass(found.patterns)
+    relative = found.probability_error / found.probability
+    is_estimated = (relative <= _ROUGHEST) & (found.seen_by >= _SEEN_BY)
+    most = np.minimum(
+        found.probability + 3 * (found.probability_error + found.least_probability), 1
+    )
+    details = {
+        "log_evidence_error": np.where(
+            is_estimated, np.hypot(found.log_evidence_error, relative), np.nan
+        ),
+        "log_evidence_below": np.where(
+            is_estimated, np.nan, level + np.log(most) + 2 * found.log_evidence_error
+        ),
+        "probability_error": found.probability_error,
+    }
+    values = joint.values(unit, *joint.structure(switches)[:2])
     return Standing(
         found.patterns,
-        found.log_evidence + np.log(found.probability) - log_mass,
-        {"log_evidence_error": error, "probability_error": found.probability_error},
+        np.where(is_estimated, level + np.log(found.probability), np.nan),
+        details,
         found.probability,
         found.support,
         found.support_error,
-        Draws(values, choices_of(patterns), np.repeat(sample_weights(replicates) / size, size)),
-        min(each.best_cost for each in replicates),
+        Draws(values, choices_of(joint.space_prior.patterns(switches)), weights),
         search.state.evaluations,
         search.state.failed_solves,
-        found.replicates,
+        found.is_converged,
+        found.log_evidence_error,
     )
 
 
-def by_criterion(search: SelectionSearch) -> Standing | None:
+def by_criterion(search: SelectionSearch, is_finished: bool) -> Standing | None:
     """A class weighs exp(-criterion / 2) times its prior probability."""
     fits, prior, order = search.state.fits, search.criterion.space_prior, search.ranked()
     patterns, score = prior.patterns(fits.choices), search.criterion(fits.choices, fits.cost)
@@ -68,7 +87,7 @@ def by_criterion(search: SelectionSearch) -> Standing | None:
     weights = shares(log_weights)
     heaviest = np.argsort(-weights, kind="stable")[: min(_MOST_SAMPLES, np.count_nonzero(weights))]
     samples = Draws(fits.values[heaviest], fits.choices[heaviest], shares(log_weights[heaviest]))
-    free = search.criterion.projection.free(fits.choices[order]).sum(axis=1)
+    free = search.criterion.parameters(fits.choices[order])
     return Standing(
         patterns[order],
         score[order],
@@ -76,9 +95,9 @@ def by_criterion(search: SelectionSearch) -> Standing | None:
         weights[order],
         *_support(search, weights, heaviest[:_WEIGHED_EXACTLY]),
         samples,
-        fits.best,
         int(fits.evaluations.sum()),
         int(fits.failed_solves.sum()),
+        is_finished,
     )
 
 

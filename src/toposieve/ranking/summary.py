@@ -1,24 +1,19 @@
 """A ranking as tables, and in words."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtr, chdtrc
 
 from toposieve.problem.space import Choices, ModelSpace
 from toposieve.problem.study import Parameter
 from toposieve.ranking.criteria import NAMES
-from toposieve.ranking.estimate import FEW_REPLICATES
 from toposieve.ranking.result import LIKELY, UNLIKELY
 from toposieve.ranking.space_prior import IRRELEVANT, choices_of
-from toposieve.ranking.standing import Standing
-from toposieve.sentences import listed
-
-SMALL_ERROR = 0.05  # in a probability
-_SURPRISE = 0.001  # a χ² this improbable is remarked on
+from toposieve.ranking.standing import SMALL_ERROR, Standing
+from toposieve.sentences import counted, listed
 
 
 @dataclass(frozen=True)
@@ -27,9 +22,7 @@ class LeadingFit:
 
     estimates: Mapping[str, float]
     nllh: float
-    chi2: float
-    points: int
-    noise_is_known: bool
+    goodness: str
 
 
 @dataclass(frozen=True)
@@ -39,11 +32,11 @@ class Outcome:
     size: int  # of the space
     parameters: Sequence[Parameter]
     standing: Standing
-    fit: LeadingFit
+    fit: LeadingFit | None
     is_finished: bool
+    root_is_converged: bool
     is_whole: bool = False  # every class was fitted
     bounds: Mapping[str, Standing] = field(default_factory=dict)  # "narrower" and "wider"
-    best_known: float = np.inf  # the lowest nllh that the run held before
 
 
 def class_columns(space: ModelSpace, patterns: Choices) -> dict[str, list[str]]:
@@ -67,6 +60,7 @@ def support_table(outcome: Outcome) -> pd.DataFrame:
             "hypothesisId": outcome.space.ids,
             "probability": standing.support,
             "error": standing.support_error,
+            "converged": standing.is_settled,
         }
     )
     for name, other in outcome.bounds.items():
@@ -83,12 +77,34 @@ def _flips(given: Standing, other: Standing) -> np.ndarray:
     edges = [UNLIKELY, 0.5, LIKELY]
     crosses = np.digitize(given.support, edges) != np.digitize(other.support, edges)
     noise = np.hypot(given.support_error, other.support_error)
-    return crosses & (abs(given.support - other.support) > 2 * noise)
+    return other.is_converged & crosses & (abs(given.support - other.support) > 2 * noise)
 
 
 def summary(outcome: Outcome) -> list[str]:
     parts = (_leader, _verdicts, _fit, _bounds, _errors, _method, _failures)
+    if not outcome.standing.is_converged:
+        return [text for part in (_unconverged, _method, _failures) if (text := part(outcome))]
     return [text for part in parts if (text := part(outcome))]
+
+
+def _unconverged(outcome: Outcome) -> str:
+    standing = outcome.standing
+    remedy = (
+        "Raise --effort"
+        if outcome.is_finished
+        else "The time limit cut it short; the same command carries on"
+    )
+    if outcome.by != "evidence":
+        return (
+            f"The ranking has not converged, so nothing is concluded from it. {remedy}. Of the "
+            f"{counted(len(standing.score), 'class', 'classes')} fitted so far, the best by "
+            f"{NAMES[outcome.by]} ({standing.score[0]:.3f}) keeps {_kept(outcome.space, standing)}."
+        )
+    return (
+        "The ranking has not converged, so no probability is stated: independent replicates leave "
+        f"the log evidence uncertain by {standing.log_evidence_error:.1f} or more. {remedy}. The "
+        "tables hold the estimates so far, which are not findings."
+    )
 
 
 def _leader(outcome: Outcome) -> str:
@@ -106,11 +122,13 @@ def _leader(outcome: Outcome) -> str:
     top, errors = standing.probability[:2], standing.details["probability_error"][:2]
     if len(top) == 2 and top[0] - top[1] < 2 * np.hypot(*errors):
         rest = f" Its lead over the next is within the error.{rest}"
+    if errors[0] > SMALL_ERROR:
+        return f"The most probable submodel so far keeps {kept}; its probability is not settled."
     return f"The most probable submodel ({standing.probability[0]:.1%}) keeps {kept}.{rest}"
 
 
 def _verdicts(outcome: Outcome) -> str:
-    support = outcome.standing.support
+    support, is_settled = outcome.standing.support, outcome.standing.is_settled
     order = np.argsort(-support, kind="stable")
     groups = {
         "Supported": support >= LIKELY,
@@ -118,32 +136,30 @@ def _verdicts(outcome: Outcome) -> str:
         "Unlikely": support <= UNLIKELY,
     }
     named = {
-        title: [f"{outcome.space.ids[each]} ({support[each]:.2f})" for each in order if mask[each]]
+        title: [
+            f"{outcome.space.ids[i]} ({support[i]:.2f})" for i in order if mask[i] and is_settled[i]
+        ]
         for title, mask in groups.items()
     }
+    named["Not settled"] = [outcome.space.ids[each] for each in np.flatnonzero(~is_settled)]
     return " ".join(f"{title}: {listed(names)}." for title, names in named.items() if names)
 
 
 def _fit(outcome: Outcome) -> str:
-    fit, support = outcome.fit, outcome.standing.support
-    per_point, freedom = fit.chi2 / fit.points, fit.points - len(fit.estimates)
-    text = f"The leader's best fit has χ² {per_point:.3g} per data point"
-    if not fit.noise_is_known:
-        text += " (noise is estimated or not normal, so this is no test of the fit)."
-    elif chdtrc(fit.points, fit.chi2) < _SURPRISE:
-        return (
-            f"{text}, far more than the noise explains. These probabilities compare submodels "
-            "none of which may be right."
+    support = outcome.standing.support
+    text = (
+        "Each number is the probability that the hypothesis is on and matters, given the data, and "
+        "given that one of these submodels is right."
+    )
+    if outcome.by != "evidence":
+        text = (
+            "Each number is the weight of the submodels in which the hypothesis is on and matters."
         )
-    elif per_point < 0.5 and freedom > 2 and chdtr(freedom, fit.chi2) < _SURPRISE:
-        return (
-            f"{text}, where about 1 is expected: the error bars are far wider than the scatter, "
-            "so the data decide little. Measure or estimate the noise."
-        )
-    else:
-        text += "."
-    is_open = (support > UNLIKELY) & (support < LIKELY)
-    return text + (" Every hypothesis is open: the data decide little." if is_open.all() else "")
+    if ((support > UNLIKELY) & (support < LIKELY)).all():
+        text += " Every hypothesis is open: the data decide little."
+    if fit := outcome.fit:
+        text += f" The leader's best fit has an nllh of {fit.nllh:.3f}. {fit.goodness}"
+    return text
 
 
 def _bounds(outcome: Outcome) -> str:
@@ -157,42 +173,49 @@ def _bounds(outcome: Outcome) -> str:
             for each in np.flatnonzero(_flips(given, other))
         ]
         former = other.probability[(other.patterns == given.patterns[0]).all(axis=1)].sum()
-        if other.probability[0] - former > 3 * other.details["probability_error"][0]:
+        if (
+            other.is_converged
+            and other.probability[0] - former > 3 * other.details["probability_error"][0]
+        ):
             changes.append(f"with {name} bounds the leader keeps {_kept(outcome.space, other)}")
-    widths = " or ".join({"narrower": "half", "wider": "twice"}[name] for name in outcome.bounds)
-    if not changes:
-        return f"No conclusion flips, beyond its error, when the bounds are {widths} as wide."
-    return f"Conclusions that flip when the bounds are {widths} as wide: {listed(changes, '; ')}."
-
-
-def _errors(outcome: Outcome) -> str:
-    worst, texts = outcome.standing.support_error.max(), []
-    if not outcome.is_finished:
-        texts.append("The time limit cut this short; the same command carries on.")
-    if np.isnan(worst):
-        texts.append("Support covers only the submodels fitted so far, and its error is unknown.")
-    elif doubts := list(_doubts(outcome)):
-        texts += [*doubts, *["Raise --effort."] * outcome.is_finished]
-    elif not outcome.is_whole:
-        texts.append(f"The standard error of any support is at most {max(worst, 0.001):.3f}.")
+    words = {"narrower": "half", "wider": "twice"}
+    widths = " or ".join(
+        words[name] for name, other in outcome.bounds.items() if other.is_converged
+    )
+    unknown = " or ".join(
+        words[name] for name, other in outcome.bounds.items() if not other.is_converged
+    )
+    texts = [f"With bounds {unknown} as wide, a short ranking did not converge."] * bool(unknown)
+    if changes:
+        texts.insert(
+            0,
+            f"Conclusions that flip when the bounds are {widths} as wide: {listed(changes, '; ')}.",
+        )
+    elif widths:
+        texts.insert(
+            0, f"No conclusion flips, beyond its error, when the bounds are {widths} as wide."
+        )
     return " ".join(texts)
 
 
-def _doubts(outcome: Outcome) -> Iterator[str]:
-    standing, errors = outcome.standing, outcome.standing.support_error
-    if errors.max() > SMALL_ERROR:
+def _errors(outcome: Outcome) -> str:
+    errors, texts = outcome.standing.support_error, []
+    if not outcome.is_finished:
+        texts.append("The time limit cut this short; the same command carries on.")
+    if not outcome.standing.is_settled.all():
         name = outcome.space.ids[errors.argmax()]
-        yield f"The errors are not small: up to {errors.max():.2f}, for {name}."
-    if standing.replicates is None:
-        return
-    if standing.replicates < FEW_REPLICATES:
-        yield "Few replicates found the best region, so the errors are unreliable."
-    # No sample is expected to reach the optimum: each dimension costs about half a unit.
-    if outcome.best_known < standing.best_seen - 10 - len(outcome.fit.estimates):
-        yield (
-            f"The sampler's best nllh is {standing.best_seen:.1f}, but the filter found "
-            f"{outcome.best_known:.1f}, so a mode may have been missed."
+        texts.append(f"The errors are not small: up to {errors.max():.2f}, for {name}.")
+        texts += ["Raise --effort."] * outcome.is_finished
+    elif not outcome.is_whole:
+        texts.append(
+            f"The standard error of any support is at most {max(errors.max(), 0.001):.3f}."
         )
+    if not outcome.root_is_converged:
+        texts.append(
+            "Independent searches did not agree on the root model's best fit, so a better one may "
+            "have been missed, and would change this ranking."
+        )
+    return " ".join(texts)
 
 
 def _method(outcome: Outcome) -> str:

@@ -10,8 +10,8 @@ from toposieve.problem.evaluator import Evaluator, Floats
 from toposieve.problem.space import Choices
 from toposieve.ranking.joint import Joint
 from toposieve.runs.search import Progress, Task, random_stream
-from toposieve.sampling.smc import log_mean_exp
 from toposieve.sampling.volume import volume
+from toposieve.sampling.weights import log_mean_exp
 
 _REPLICATES = 8
 

@@ -40,12 +40,17 @@ class Contents:
         results = self.screening, self.fit, self.filtering, self.ranking
         return {each.tag: each for each in results if each}
 
+    @property
+    def conclusive_ranking(self) -> Ranking | None:
+        """One that has not converged is no finding, and the page falls back on the filter."""
+        return self.ranking if self.ranking and self.ranking.converged else None
+
     @cached_property
     def support(self) -> pd.DataFrame | None:
         """The ranking's; without one, the share of the viable classes that keep each hypothesis."""
-        if self.ranking:
-            return self.ranking.support
-        if self.ensemble is None or self.space is None:
+        if ranking := self.conclusive_ranking:
+            return ranking.support
+        if not self.filtering or not len(self.filtering.witnesses) or self.space is None:
             return None
-        shares = (self.ensemble.choices != OFF).mean(axis=0)
+        shares = (self.filtering.witnesses.choices != OFF).mean(axis=0)
         return pd.DataFrame({"hypothesisId": self.space.ids, "probability": shares})

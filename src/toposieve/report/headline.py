@@ -6,48 +6,62 @@ from toposieve.ranking.result import LIKELY, UNLIKELY
 from toposieve.report.contents import Contents
 from toposieve.sentences import joined
 
-VERDICTS = ("Supported", "Open", "Unlikely")
+VERDICTS = ("Supported", "Open", "Unlikely", "Not settled")
 _MOST_NAMED = 3
 
 
 def groups(contents: Contents) -> dict[str, list[tuple[str, float]]]:
-    """Those in favour, those left open, and those against."""
+    """Those in favour, those left open, those against, and those of which nothing can be said."""
     if contents.support is None:
         return {}
     ordered = contents.support.sort_values("probability", ascending=False, kind="stable")
     pairs = list(zip(ordered["hypothesisId"], ordered["probability"], strict=True))
-    if contents.ranking:
-        titles, high, low = VERDICTS, LIKELY, UNLIKELY
+    if contents.conclusive_ranking:
+        titles = VERDICTS
+        places = [0 if p >= LIKELY else 2 if p <= UNLIKELY else 1 for _, p in pairs]
+        is_settled = list(ordered.get("converged", [True] * len(pairs)))
     else:
-        tail = "" if contents.filtering and contents.filtering.complete else " so far"
-        titles, high, low = (f"Needed{tail}", "Optional", f"Excluded{tail}"), 1, 0
+        filtering = contents.filtering
+        assert filtering
+        titles = ("Needed", "Optional", "Excluded", VERDICTS[3])
+        places = [0 if p == 1 else 2 if p == 0 else 1 for _, p in pairs]
+        claimed = {*filtering.needed, *filtering.excluded, *filtering.invisible}
+        is_settled = [0 < p < 1 or name in claimed for name, p in pairs]
+        places = [
+            1 if name in filtering.invisible else at
+            for (name, _), at in zip(pairs, places, strict=True)
+        ]
+    places = [place if settled else 3 for place, settled in zip(places, is_settled, strict=True)]
     return {
-        titles[0]: [pair for pair in pairs if pair[1] >= high],
-        titles[1]: [pair for pair in pairs if low < pair[1] < high],
-        titles[2]: [pair for pair in pairs if pair[1] <= low],
+        title: [pair for pair, place in zip(pairs, places, strict=True) if place == index]
+        for index, title in enumerate(titles)
     }
 
 
 def headline(contents: Contents) -> str:
-    filtering, ranking = contents.filtering, contents.ranking
+    filtering, ranking = contents.filtering, contents.conclusive_ranking
     if filtering and filtering.viable.empty:
         if not filtering.counts.get("not tried"):
             return "No submodel was found that fits."
         if not ranking:
             return "So far, no submodel was found that fits."
     if contents.support is None:
+        if contents.ranking:
+            return "The ranking has not converged, so nothing is concluded yet."
         if not contents.screening:
             return "So far, no submodel was found that fits."
         verdicts = contents.screening.verdicts
         rejected = verdicts.loc[verdicts["verdict"] == "rejected", "model"].tolist()
         return f"The steady states reject {_some(rejected, len(verdicts), 'model', 'models')}."
-    favoured, undecided, against = (
+    favoured, undecided, against, unsettled = (
         [name for name, _ in each] for each in groups(contents).values()
     )
     total = len(contents.support)
     named = _some(favoured, total, "hypothesis", "hypotheses")
     if not ranking:
         found = "" if filtering and filtering.complete else " found so far"
+        if not favoured and unsettled:
+            return "It is not yet settled which hypotheses the data need."
         if not favoured:
             return f"No single hypothesis is needed by every viable submodel{found}."
         return f"Every viable submodel{found} needs {named}."
@@ -59,11 +73,12 @@ def headline(contents: Contents) -> str:
         for names, verb, state in (
             (against, ("is", "are"), "unlikely"),
             (undecided, ("remains", "remain"), "open"),
+            (unsettled, ("is", "are"), "not settled"),
         )
         if names
     ]
     link = ". Of the others," if favoured else ":"
-    return f"{opening} support {named}" + (f"{link} {' and '.join(rest)}." if rest else ".")
+    return f"{opening} support {named}" + (f"{link} {joined(rest)}." if rest else ".")
 
 
 def _some(names: Sequence[str], total: int, one: str, many: str) -> str:

@@ -27,7 +27,7 @@ def render(contents: Contents) -> str:
     )
     environment.filters |= {"cell": _cell, "colour": support_colour}
     stages, fit = contents.stages, contents.fit
-    ranking = contents.ranking.ranking if contents.ranking else pd.DataFrame()
+    ranking = conclusive.ranking if (conclusive := contents.conclusive_ranking) else pd.DataFrame()
     criterion = next((name for name in _CRITERIA if name in ranking), "")
     return environment.get_template("page.html").render(
         contents=contents,
@@ -50,6 +50,11 @@ def render(contents: Contents) -> str:
 
 def _support(contents: Contents) -> dict[str, Any] | None:
     if (table := contents.support) is None:
+        return None
+    if (
+        "converged" in table
+        and (table := table[table["converged"]].drop(columns="converged")).empty
+    ):
         return None
     return {"figure": hypotheses.support_bars(table, "Support per hypothesis"), "table": table}
 
@@ -77,7 +82,7 @@ def _top(contents: Contents, ranking: pd.DataFrame, criterion: str) -> dict[str,
         hypotheses.SubmodelRow(
             _names(row["kept"]),
             _names(row["irrelevant"]),
-            f"{row[criterion]:.2f}",
+            f"{row[criterion]:.2f}" if row[criterion] == row[criterion] else "",
             row["probability"],
         )
         for row in table.to_dict("records")

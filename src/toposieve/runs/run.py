@@ -55,11 +55,13 @@ class Run:
 
         `settings` is all that the search depends on beside the run's inputs. Each setting has a
         saved state of its own, so results are never mixed and never lost. It gets `share` of the
-        time that is left.
+        time that is left; above 1, it runs to its end.
         """
         checkpoint = Checkpoint(self._checkpoints, search, name, settings)
         began, now = time.thread_time(), time.monotonic()
-        deadline = min(now + share * (self._deadline - now), self._deadline)
+        deadline = (
+            math.inf if share > 1 else min(now + share * (self._deadline - now), self._deadline)
+        )
         try:
             while tasks := search.propose():
                 if time.monotonic() >= deadline and not self._must_advance:

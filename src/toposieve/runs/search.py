@@ -39,11 +39,31 @@ class Search(Protocol):
     def progress(self) -> Progress: ...
 
 
+class OneRound:
+    """Tasks that need no state. Once it has been driven, `results` has theirs."""
+
+    def __init__(self, title: str, tasks: Sequence[Task]) -> None:
+        self._title, self._tasks, self.state = title, tasks, list[Any]()
+
+    @property
+    def results(self) -> list[Any]:
+        return self.state
+
+    def propose(self) -> Sequence[Task]:
+        return [] if self.state else self._tasks
+
+    def absorb(self, results: Sequence[Any]) -> None:
+        self.state = list(results)
+
+    def progress(self) -> Progress:
+        return Progress(self._title, 0)
+
+
 class Together:
     """Several searches that advance in the same rounds, and so keep more workers busy."""
 
-    def __init__(self, searches: Sequence[Any]) -> None:
-        self.searches = searches
+    def __init__(self, searches: Sequence[Any], title: str) -> None:
+        self.searches, self._title = searches, title
 
     @property
     def state(self) -> list[Any]:
@@ -63,6 +83,9 @@ class Together:
         for each, tasks in zip(self.searches, self._proposed, strict=True):
             if tasks:
                 each.absorb(list(islice(left, len(tasks))))
+
+    def progress(self) -> Progress:
+        return Progress(self._title, sum(not tasks for tasks in self._proposed), len(self.searches))
 
 
 def random_stream(seed: int, *task: int) -> np.random.Generator:

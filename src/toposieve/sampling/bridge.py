@@ -8,7 +8,7 @@ import numpy as np
 from toposieve.problem.evaluator import Floats
 from toposieve.sampling.mixture import Mixture
 from toposieve.sampling.region import LogVolume, Region
-from toposieve.sampling.smc import log_mean_exp
+from toposieve.sampling.weights import log_mean_exp
 
 _FEWEST_HITS = 10
 

@@ -1,44 +1,125 @@
-"""The steps of sequential Monte Carlo (SMC; Del Moral et al. 2006): tempering and resampling."""
+"""Sequential Monte Carlo (SMC; Del Moral et al. 2006) from a reference to the posterior.
+
+The reference has mass 1, so the product of the mean weights is the evidence. Its estimate is
+unbiased, and its logarithm is therefore rarely much too high.
+"""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from toposieve.problem.evaluator import Floats
+from toposieve.problem.evaluator import Evaluator, Floats
+from toposieve.sampling.counting import Counting
+from toposieve.sampling.mcmc import Mover, Particles, Posterior, Tuning
+from toposieve.sampling.reference import Reference, Settings
+from toposieve.sampling.weights import log_mean_exp, resample, shares
 
-_RISES = np.geomspace(1e-3, 1e3, 48)
-
-
-def log_mean_exp(logs: Floats) -> float:
-    return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
-
-
-def pooled(logs: Floats) -> tuple[float, float]:
-    """The log of the mean of independent estimates, given as logs, and its standard error."""
-    # The jackknife, as the highest estimate may carry the mean alone.
-    left_out = np.array([log_mean_exp(np.delete(logs, each)) for each in range(len(logs))])
-    error = left_out.std() * np.sqrt(len(logs) - 1) if np.isfinite(left_out).all() else np.inf
-    return log_mean_exp(logs), float(error)
+_RISES = np.geomspace(1e-3, 1e2, 36)
+_UNEVEN = 1.5  # particles for each effective one, from which they are resampled
+_GAIN, _GAIN_AT_POSTERIOR = 0.3, 0.02  # step sizes all but stop adapting once visits count
+_SNAPSHOTS, _COUNTS = 6, 64  # of each replicate: of whole particles, and of their switches
 
 
-def shares(log_weights: Floats) -> Floats:
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
+@dataclass(frozen=True)
+class Schedule:
+    particles: int
+    pace: float  # the standard deviation that each step may add to the log weights
+    steps_at_posterior: int
+    rtol: float
 
 
-def next_power(power: float, cost: Floats, log_weights: Floats, pace: float) -> float:
-    """The power of the likelihood, up to 1, at which the weights vary by a further `pace`."""
-    excess = cost - cost.min()
+@dataclass
+class Replicate:
+    """One independent population."""
+
+    particles: Particles
+    log_weights: Floats
+    log_evidence: float
+    tuning: Tuning
+    temperature: float = 0.0
+    steps: int = 0
+    annealing_steps: int = 0
+    snapshots: list[tuple[Floats, Settings]] = field(default_factory=list)
+    visits: list[Settings] = field(default_factory=list)
+    is_done: bool = False
+    evaluations: int = 0
+    failed_solves: int = 0
+
+
+def advance(
+    posterior: Posterior,
+    reference: Reference,
+    schedule: Schedule,
+    before: Replicate | None,
+    steps: int,
+    rng: np.random.Generator,
+    evaluator: Evaluator,
+) -> Replicate:
+    """Take up to `steps` steps: first annealing, and then sampling the posterior."""
+    counting, tuning = (
+        Counting(evaluator),
+        deepcopy(before.tuning) if before else Tuning.first(reference),
+    )
+    mover = Mover(posterior, reference, tuning, counting, schedule.rtol, rng)
+    replicate = deepcopy(before) if before else _drawn(mover, schedule.particles, tuning, rng)
+    replicate.tuning = tuning
+    for _ in range(steps):
+        if replicate.is_done:
+            break
+        if replicate.temperature < 1:
+            _raise_temperature(replicate, schedule.pace, rng)
+        left = replicate.annealing_steps + schedule.steps_at_posterior - replicate.steps - 1
+        is_counted = replicate.temperature == 1 and left < 0.75 * schedule.steps_at_posterior
+        mover.temperature, mover.gain = (
+            replicate.temperature,
+            _GAIN_AT_POSTERIOR if is_counted else _GAIN,
+        )
+        mover.step(particles := replicate.particles, replicate.steps)
+        replicate.steps += 1
+        if is_counted:
+            if left % -(-schedule.steps_at_posterior // _COUNTS) == 0:
+                replicate.visits.append(particles.switches.copy())
+            if left % -(-schedule.steps_at_posterior // (_SNAPSHOTS + 2)) == 0:
+                replicate.snapshots.append((particles.unit.copy(), particles.switches.copy()))
+            replicate.is_done = left <= 0
+    replicate.evaluations += counting.evaluations
+    replicate.failed_solves += counting.failed_solves
+    return replicate
+
+
+def _drawn(mover: Mover, count: int, tuning: Tuning, rng: np.random.Generator) -> Replicate:
+    for draws in (count, 16 * count):
+        particles = mover.drawn(draws)
+        if (counts := np.isfinite(particles.log_ratio)).mean() > 0.25:
+            break
+    if not counts.any():
+        return Replicate(particles[:0], np.zeros(0), -np.inf, tuning, is_done=True)
+    particles = particles[resample(counts.astype(float), count, rng)]
+    return Replicate(particles, np.zeros(count), float(np.log(counts.mean())), tuning)
+
+
+def _raise_temperature(replicate: Replicate, pace: float, rng: np.random.Generator) -> None:
+    log_ratio, weights = replicate.particles.log_ratio, shares(replicate.log_weights)
+    rise = min(_rise(log_ratio.max() - log_ratio, weights, pace), 1 - replicate.temperature)
+    replicate.temperature = (
+        min(replicate.temperature + rise + 1e-300, 1.0) if rise < 1 - replicate.temperature else 1.0
+    )
+    replicate.annealing_steps += 1
+    log_weights = replicate.log_weights + rise * log_ratio
+    replicate.log_evidence += log_mean_exp(log_weights) - log_mean_exp(replicate.log_weights)
+    weights, size = shares(log_weights), len(log_weights)
+    replicate.log_weights = log_weights - log_weights.max()
+    if replicate.temperature == 1 or weights @ weights > _UNEVEN / size:
+        replicate.particles = replicate.particles[resample(weights, size, rng)]
+        replicate.log_weights = np.zeros(size)
+
+
+def _rise(excess: Floats, weights: Floats, pace: float) -> float:
+    """In temperature, at which the weights vary by a further `pace`."""
     if not excess.any():
         return 1.0
     rises = _RISES * pace / np.median(excess[excess > 0])
-    factors, weights = np.exp(-rises[:, None] * excess), shares(log_weights)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        variances = factors**2 @ weights / (factors @ weights) ** 2 - 1
-    too_far = np.flatnonzero(~(variances <= pace**2))
-    return min(power + float(rises[too_far[0] if len(too_far) else -1]), 1.0)
-
-
-def resample(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Systematic resampling: each row comes about as often as its share of `weights` says."""
-    totals = np.cumsum(weights)
-    return np.searchsorted(totals, (np.arange(count) + rng.random()) / count * totals[-1])
+    factors = np.exp(-np.minimum(rises[:, None] * excess, 300))
+    variances = factors**2 @ weights / (factors @ weights) ** 2 - 1
+    return float(rises[np.append(variances[:-1] > pace**2, True).argmax()])

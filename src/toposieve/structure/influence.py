@@ -6,7 +6,7 @@ errs on one side only: whatever it calls zero is zero, and whatever it calls uns
 
 import math
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from toposieve.problem.evaluator import Mask
 from toposieve.problem.expression import INFINITY, ZERO, Expr, Rewriter, symbol, walk
@@ -52,6 +52,7 @@ class Influence:
                 signals[index] = ("nonzero", place, self._limited(signal))
         matter = [("matters", index) for index in range(len(space.hypotheses))]
         self.matters = Implications(rules, self.options, matter)
+        self._rules_and_names = rules, [("felt", name) for name in self._values]
         self._signals = Implications(rules, self.options, [signals[i] for i in sorted(signals)])
 
     def chosen(self, choices: Choices) -> list[int]:
@@ -63,6 +64,16 @@ class Influence:
         """For each submodel and measurement, whether the prediction is sure to be 0."""
         rows = len(choices)
         return ~from_bits(self._signals(self.chosen(choices), (1 << rows) - 1), rows)
+
+    def felt(self, choices: Choices) -> Mask:
+        """For each submodel and parameter, whether a measurement may depend on it."""
+        rows = len(choices)
+        return from_bits(self._felt(self.chosen(choices), (1 << rows) - 1), rows)
+
+    @cached_property
+    def _felt(self) -> Implications:
+        rules, asked = self._rules_and_names
+        return Implications(rules, self.options, asked)
 
     def _rules(self, place: int, setting: Setting) -> Iterator[Rule]:
         def nonzero(part: Expr) -> Fact:
@@ -87,6 +98,7 @@ class Influence:
             args, shown = part.args, seen(part)
             yield from ((seen(each), ()) for each in self._hazards(part))
             if part.name in self._values:
+                yield ("felt", part.name), (shown,)
                 for option, values in self._values[part.name].items():
                     yield from [(nonzero(part), option)] if any(values) else []
                     yield from ((("matters", index), (shown,)) for index, _ in option)

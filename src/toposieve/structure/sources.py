@@ -4,10 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from toposieve.problem.equations import Equations
 from toposieve.problem.expression import ONE, ZERO, Expr, symbol
 from toposieve.problem.study import Experiment, Study
+from toposieve.structure.seen_part import seen_part
 
 
 @dataclass
@@ -43,6 +45,14 @@ class Sources:
         # The parameters that have the same value everywhere and always.
         self.unchanging = frozenset(study.parameter_ids) - assigned - set(equations.amounts)
 
+    @cached_property
+    def _settling(self) -> list[str]:
+        """The variables that must come to rest: those that some measurement can see."""
+        study = self._study
+        changes = (f for e in study.experiments for p in e.periods for f in p.changes.values())
+        formulas = {f for each in study.measurements for f in (each.formula, each.noise)}
+        return list(Equations(seen_part(study.network, [*formulas, *changes])).derivatives)
+
     def settings(self) -> list[Setting]:
         measured: dict[str, dict[int, tuple[Expr, Expr]]] = defaultdict(dict)
         at_rest = {each.experiment for each in self._study.measurements if each.time == math.inf}
@@ -56,9 +66,7 @@ class Sources:
             if kind not in settings:
                 # With no measurements, a custom score may look at anything.
                 everything = self._equations.variables if not measured else []
-                watched = map(
-                    symbol, [*everything, *(self._equations.derivatives if rests else [])]
-                )
+                watched = map(symbol, [*everything, *(self._settling if rests else [])])
                 settings[kind] = Setting(self.of(each), [*self._triggers, *watched])
             settings[kind].measured.update(measured.get(each.id, {}))
         return list(settings.values())

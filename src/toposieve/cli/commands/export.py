@@ -9,15 +9,19 @@ from toposieve.cli.options import RunFolder
 def command(
     run: RunFolder,
     kept: Annotated[
-        str,
-        Option(metavar="A,B", help="The hypotheses that are on, as in viable.tsv; '' for none."),
-    ],
+        str | None,
+        Option(
+            metavar="A,B",
+            help="The hypotheses that are on, as in viable.tsv; '' for none.",
+            show_default="those of the run's fit",
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="The folder to write.", show_default="a new one in RUN/export"),
     ] = None,
 ) -> None:
-    """Write a viable submodel with its witness as SBML and PEtab."""
+    """Write a submodel with its best fit as SBML and PEtab."""
     from toposieve.exporting.export import export
 
     print(export(run, kept, out))

@@ -96,12 +96,30 @@ class CompleteMap:
         findings.record(Findings.joined(results))
         if polishing:
             state.polished = findings.best
-        viable = findings.cost <= self._survey.rule.limit(findings.best)
-        state.sweeps[~viable & (state.witnessed > 0)] = 0  # the limit fell below their witness
-        state.witnessed[viable & (state.witnessed == 0)] = state.rounds
-        state.witnessed[~viable] = 0
+        self._mark_witnesses()
         if not len(self._next_rows()[0]):
             self._end_sweep()
+
+    def take_in(self, found: Findings) -> bool:
+        """Record fits from elsewhere; returns whether they call for more searching."""
+        state = self.state
+        state.findings.record(found)
+        state.rounds += 1
+        if has_changed := self._mark_witnesses() or self._needs_polish():
+            state.sweep -= state.is_done
+            state.is_done, state.failures_before = False, int(self._failures().sum())
+        return has_changed
+
+    def _mark_witnesses(self) -> bool:
+        state, findings = self.state, self.state.findings
+        viable, was_viable = (
+            findings.cost <= self._survey.rule.limit(findings.best),
+            state.witnessed > 0,
+        )
+        state.sweeps[~viable & was_viable] = 0  # the limit fell below their witness
+        state.witnessed[viable & ~was_viable] = state.rounds
+        state.witnessed[~viable] = 0
+        return bool((viable != was_viable).any())
 
     def progress(self) -> Progress:
         state = self.state

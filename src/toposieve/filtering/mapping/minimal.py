@@ -63,9 +63,15 @@ class MinimalSearch:
     def is_exhausted(self) -> bool:
         return self.state.fruitless >= _FRUITLESS * self._effort
 
-    def unchecked(self) -> int:
-        """How many viable submodels contain no other, but have not had every drop tried."""
-        return len(self._loose_ends())
+    def unchecked(self) -> Choices:
+        """The viable submodels that contain no other, but have not had every drop tried."""
+        return self.state.findings.choices[self._loose_ends()]
+
+    def take_in(self, found: Findings) -> bool:
+        """Record fits from elsewhere; returns whether they give new ends to descend from."""
+        before = self._loose_ends()
+        self.state.findings.record(found)
+        return self._loose_ends() != before
 
     def propose(self) -> Sequence[Task]:
         state, findings = self.state, self.state.findings

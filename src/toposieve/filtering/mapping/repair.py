@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from toposieve.fitting.findings import Findings
 from toposieve.fitting.projection import Projection
 from toposieve.optimize.local_fit import fit
-from toposieve.problem.evaluator import WITNESS_RTOL, Evaluator, Floats
+from toposieve.problem.evaluator import Evaluator, Floats
 from toposieve.problem.space import Choices
 from toposieve.sampling.walkers import spread
 
-_RTOLS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 _SAMPLES, _MOVES_PER_PARAMETER = 32, 5
 _SHAKE = 0.15  # of the box's width
 
@@ -145,13 +144,3 @@ def sample_root(
     return spread(
         evaluator, projection.box, fits.values[rows], free, limit, evaluations=budget, rng=rng
     ).values
-
-
-def loosest_rtol(samples: Floats, margin: float, evaluator: Evaluator) -> float:
-    """The loosest tolerance at which the cost of nearly all samples is right to within `margin`."""
-    exact = evaluator(samples, rtol=WITNESS_RTOL).cost
-    samples, exact = samples[np.isfinite(exact)], exact[np.isfinite(exact)]
-    for rtol in _RTOLS if len(exact) else _RTOLS[1:2]:
-        if (abs(evaluator(samples, rtol=rtol).cost - exact) > margin).sum() <= len(exact) // 10:
-            break
-    return rtol

@@ -6,15 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from toposieve.filtering.mapping.repair import Workshop, loosest_rtol, sample_root
+from toposieve.filtering.mapping.repair import Workshop, sample_root
 from toposieve.fitting.findings import Findings, by_class
 from toposieve.fitting.projection import Projection
 from toposieve.fitting.viability import Rule
 from toposieve.problem.evaluator import Evaluator, Floats
 from toposieve.runs.search import Progress, Task, random_stream
+from toposieve.sampling.tolerance import loosest_rtol
 from toposieve.structure.equivalence import Equivalence
 
 _TASKS, _STREAM = 4, 102
+_LOOSEST = 1e-3  # fits stray from the samples that the tolerance is chosen on
 _MARGIN = 2e-3  # of the rule's allowance
 
 
@@ -49,7 +51,7 @@ class Survey:
 
     def absorb(self, results: Sequence[tuple[Floats, float]]) -> None:
         samples, rtols = zip(*results, strict=True)
-        self.state = SurveyState(np.concatenate(samples), min(rtols))
+        self.state = SurveyState(np.concatenate(samples), min(*rtols, _LOOSEST))
 
     def progress(self) -> Progress:
         return Progress("Sampling the root model", 0)

@@ -1,0 +1,112 @@
+"""What the viable submodels suggest about the hypotheses, and whether it stands up to a challenge.
+
+Every such claim says that some submodels cannot fit, and so rests on fits that were not found.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from toposieve.filtering.inclusion import alternatives, minimal_rows
+from toposieve.filtering.verdicts import COULD_NOT_SIMULATE, NO_FIT, NOT_TRIED, Verdicts
+from toposieve.optimize.multistart import Optima
+from toposieve.problem.evaluator import Mask
+from toposieve.problem.space import OFF, Choices, ModelSpace
+from toposieve.sentences import counted
+
+Challenges = Mapping[bytes, Optima]  # by the choices of the submodel that was searched
+
+
+@dataclass(frozen=True)
+class Claim:
+    """With "needed" and "either", every viable submodel keeps one of `hypotheses`."""
+
+    kind: Literal["needed", "either", "excluded"]
+    hypotheses: tuple[int, ...]
+
+    def is_refuted_by(self, choices: Choices) -> Mask:
+        keeps = (choices[:, self.hypotheses] != OFF).any(axis=1)
+        return keeps if self.kind == "excluded" else ~keeps
+
+
+@dataclass(frozen=True)
+class Ruling:
+    claim: Claim
+    doubt: str  # why the claim is left open; empty if it holds
+    best: float = np.inf  # the lowest cost of any submodel that would refute it
+    hits: int = 0  # the searches that agreed on that
+    searches: int = 0
+
+
+def suggested_claims(verdicts: Verdicts, is_whole: bool) -> list[Claim]:
+    """`is_whole` says that every class has a verdict."""
+    tried, viable = verdicts.findings.choices, verdicts.findings.choices[verdicts.viable]
+    if not len(viable):
+        return []
+    needed = np.flatnonzero((viable != OFF).all(axis=0))
+    excluded = np.flatnonzero((viable == OFF).all(axis=0) & (tried != OFF).any(axis=0))
+    # Among a few of many minimal submodels, any number of groups cover them all by chance.
+    groups = alternatives(viable[minimal_rows(viable)] != OFF) if is_whole else []
+    return [
+        *(Claim("needed", (each,)) for each in needed.tolist()),
+        *(Claim("either", each) for each in groups),
+        *(Claim("excluded", (each,)) for each in excluded.tolist()),
+    ]
+
+
+def next_challenger(
+    claim: Claim, verdicts: Verdicts, challenges: Challenges, unit: float
+) -> Choices | None:
+    """The submodel to search next, if any.
+
+    First comes the fullest that would refute the claim. A smaller one may do better, since an off
+    value lies outside the bounds, so any that has is searched as well.
+    """
+    rows = np.flatnonzero(_undecided(claim, verdicts))
+    choices, cost = verdicts.findings.choices[rows], verdicts.findings.cost[rows]
+    if not len(rows):
+        return None
+    is_searched = np.array([each.tobytes() in challenges for each in choices])
+    fullest, best = np.lexsort((cost, -(choices != OFF).sum(axis=1)))[0], cost.argmin()
+    if not is_searched[fullest]:
+        return choices[fullest]
+    return choices[best] if cost[best] < cost[is_searched].min() - unit else None
+
+
+def ruling_on(
+    claim: Claim, verdicts: Verdicts, challenges: Challenges, unit: float, unchallenged: str
+) -> Ruling:
+    """`unchallenged` is the doubt to give if a search is still due."""
+    found, rivals = verdicts.findings, _undecided(claim, verdicts)
+    if not rivals.any():  # each is impossible, or was rejected
+        return Ruling(claim, "")
+    best = float(found.cost[rivals].min())
+    searched = [
+        challenges[key] for row in found.choices[rivals] if (key := row.tobytes()) in challenges
+    ]
+    if failed := int((verdicts.status[rivals] == COULD_NOT_SIMULATE).sum()):
+        doubt = f"{counted(failed, 'class', 'classes')} that would refute it could not be simulated"
+        return Ruling(claim, doubt, best)
+    if next_challenger(claim, verdicts, challenges, unit) is not None:
+        return Ruling(claim, unchallenged, best)
+    leading = min(searched, key=lambda each: each.best)
+    hits, searches = int(leading.hits[:1].sum()), len(leading.ends)
+    if best < np.inf and not leading.is_converged:
+        doubt = f"only {hits} of {searches} searches agreed on the best fit that would refute it"
+        return Ruling(claim, doubt, best, hits, searches)
+    return Ruling(claim, "", best, hits, searches)
+
+
+def fullest_rival(claim: Claim, space: ModelSpace) -> Choices:
+    """As one row; as none, if the space has no such submodel."""
+    kept = np.ones(len(space.hypotheses), bool)
+    kept[list(claim.hypotheses)] = claim.kind == "excluded"
+    choices = space.coupled(space.root * kept)[None]
+    return choices[space.contains(choices)]
+
+
+def _undecided(claim: Claim, verdicts: Verdicts) -> Mask:
+    is_open = np.isin(verdicts.status, [NO_FIT, NOT_TRIED, COULD_NOT_SIMULATE])
+    return is_open & claim.is_refuted_by(verdicts.findings.choices)
