@@ -4,8 +4,9 @@ A signal is a largest part of a measurement's formula that holds no scale, offse
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -40,6 +41,8 @@ class Template:
     scale: Scale
     distribution: str
     stretch: Expr  # its log joins the cost: σ, or the change of variables of a log-normal prior
+    # Normal replicates can be one term, with their mean as centre and their scatter as shape.
+    replicates: Expr = ONE
 
     def outputs(self, by: Sequence[Expr]) -> list[Expr]:
         """The cost and two residuals, then the derivatives of both by each of `by` in turn.
@@ -52,19 +55,20 @@ class Template:
         miss = (factor * apply("log", mean) if factor else mean) - _CENTRE
         r, log_stretch = miss / self.noise, apply("log", self.stretch)
         cost, slope, curvature = penalty(self.distribution, r, _SHAPE)
-        first = sqrt(maximum(curvature, _FLATTEST)) if curvature is not ONE else ONE
+        count = self.replicates
+        scatter = ZERO if count is ONE else _SHAPE / (self.noise * self.noise)
+        first = sqrt(maximum(count * curvature, _FLATTEST)) if count * curvature is not ONE else ONE
         of_miss, of_r, of_stretch = gradients([miss, r, log_stretch], by)
-        bend = absolute(r * slope) * (self.stretch is self.noise)
+        pull, bend = count - scatter, count * absolute(r * slope) * (self.stretch is self.noise)
         if self.stretch is self.noise and not of_miss.keys() & of_stretch.keys():
             # Mean and noise are fitted apart, as in Fisher scoring.
             of_r = {x: derivative / self.noise for x, derivative in of_miss.items()}
-            pull, bend = 1 - r * slope, bend * (1 if self.distribution == "laplace" else 2)
-        else:
-            pull = ONE
-        second = sqrt(maximum(bend, _FLATTEST))
+            pull -= count * r * slope
+            bend *= 1 if self.distribution == "laplace" else 2
+        second = sqrt(maximum(bend + 2 * scatter, _FLATTEST))
         rows = [(first * of_r.get(x, ZERO), second * of_stretch.get(x, ZERO)) for x in by]
-        derivatives = [each for pair in rows for each in pair]
-        return [cost + log_stretch, slope / first, pull / second, *derivatives]
+        total = count * (cost + log_stretch) + scatter / 2
+        return [total, count * slope / first, pull / second, *(x for pair in rows for x in pair)]
 
 
 class Form(NamedTuple):
@@ -96,14 +100,32 @@ def measurement_terms(study: Study, sparsity: Sparsity, misfit_only: bool) -> It
         template = Template(mean, noise, scale, distribution, stretch)
         return template, tuple(parts.parameters), tuple(parts.signals), tuple(parts.constants)
 
+    alike: dict[tuple, list[int]] = defaultdict(list)
     for index, data in enumerate(study.measurements):
+        stands_alone = misfit_only or data.distribution != "normal"
+        key = (
+            data.experiment,
+            data.time,
+            sparsity.formulas[index],
+            data.scale,
+            stands_alone * (index + 1),
+        )
+        alike[key].append(index)
+    has_replicates = len(alike) < len(study.measurements)
+    for (*_, stands_alone), (index, *others) in alike.items():
+        data = study.measurements[index]
         template, parameters, signals, constants = split(
             *sparsity.formulas[index], data.scale, data.distribution
         )
-        factor = LOG_FACTORS[data.scale]
-        centre = factor * math.log(data.value) if factor else data.value
-        form = Form(template, parameters, sparsity.dynamic[index])
-        yield Term(form, signals, (centre, 0.0, *constants), index)
+        values = [study.measurements[each].value for each in (index, *others)]
+        if factor := LOG_FACTORS[data.scale]:
+            values = [factor * math.log(each) for each in values]
+        centre = sum(values) / len(values)
+        constants = (centre, sum((each - centre) ** 2 for each in values), *constants)
+        if has_replicates and not stands_alone:
+            template = replace(template, replicates=argument("constant", len(constants)))
+            constants = (*constants, float(len(values)))
+        yield Term(Form(template, parameters, sparsity.dynamic[index]), signals, constants, index)
 
 
 def prior_terms(parameters: Sequence[Parameter]) -> Iterator[Term]:

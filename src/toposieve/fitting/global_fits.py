@@ -10,7 +10,9 @@ from toposieve.fitting.findings import Findings
 from toposieve.fitting.projection import Projection
 from toposieve.optimize.memetic import Landscape
 from toposieve.optimize.multistart import Demands, Multistart, Optima
+from toposieve.problem.equations import Equations
 from toposieve.problem.evaluator import Floats
+from toposieve.problem.expression import walk
 from toposieve.problem.space import OFF, ON, Choices, ModelSpace
 from toposieve.problem.study import Study
 from toposieve.runs.search import Progress, Together
@@ -27,6 +29,17 @@ def solve_work(study: Study) -> float:
     network = study.network
     states = len({*network.species, *network.rates})
     return 0.25 * (states + 5) * (len(study.experiments) + 1) + 0.035 * len(study.measurements)
+
+
+def step_work(study: Study) -> float:
+    """The same for one step of the solver, from the size of the equations."""
+    parts = walk(Equations(study.network).derivatives.values())
+    functions = sum(
+        each.op in ("exp", "log", "sin", "cos", "tanh")
+        or (each.op == "pow" and each.args[1].op != "number")
+        for each in parts
+    )
+    return 0.08 + 0.001 * sum(len(each.args) for each in parts) + 0.03 * functions
 
 
 def fits_per_task(study: Study) -> int:

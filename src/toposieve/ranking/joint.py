@@ -21,7 +21,7 @@ class Joint:
     ) -> None:
         """`parameters` replace the study's, to try other bounds."""
         self.parameters = bounded(parameters or study.parameters)
-        self.study, self.species = study, len({*study.network.species, *study.network.rates})
+        self.study = study
         self.space_prior, self.odds = space_prior, space_prior.odds
         self.projection = Projection(replace(study, parameters=self.parameters), space_prior.space)
         self.whole_box = self.projection.box

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from toposieve.fitting.global_fits import fits_per_task
+from toposieve.fitting.global_fits import fits_per_task, step_work
 from toposieve.fitting.result import KnownFits
 from toposieve.problem.evaluator import Evaluator, Floats
 from toposieve.problem.space import Choices
@@ -36,7 +36,7 @@ _GROWTH = (1.5, 3.0)  # of the steps, from one generation to the next; more wher
 _SOLVER_ERROR = 0.15  # in the cost
 
 # Work is in seconds of a typical core, reckoned from the solver's steps.
-_BUDGET = {32: 260.0, 16: 300.0, 8: 1400.0}  # by the fits to a task
+_BUDGET = {32: 320.0, 16: 320.0, 8: 1400.0}  # by the fits to a task
 _TASK = 0.5
 # Standard errors that end the search: of support, of the log evidence, and of the leading classes'
 # shares. The first hold where they come cheap; the last are enough after `_EXPENSIVE` seconds.
@@ -256,7 +256,7 @@ def _prepare(
     values = joint.values(held_out.unit[rows], *joint.structure(held_out.switches[rows])[:2])
     rtol, size = loosest_rtol(values, _SOLVER_ERROR, evaluator), len(joint.columns)
     steps = np.quantile(np.asarray(evaluator(values, rtol=rtol).steps), 0.7)
-    solving = steps * (0.04 + 0.007 * joint.species) + 0.02 * len(joint.study.measurements)
+    solving = steps * step_work(joint.study) + 0.02 * len(joint.study.measurements)
     return reference, rtol, 1e-6 * (solving + 2 + size * (0.1 + 1e-4 * size * len(reference)))
 
 
