@@ -78,9 +78,10 @@ def test_a_notebook_shows_words_and_tables_and_runs_no_name(run):
 
 def test_a_run_gives_back_what_the_jobs_returned(tmp_path):
     problem = toposieve.load(LIGAND)
-    filtering, ranking = problem.filter(tmp_path), problem.rank(tmp_path, by="bic")
+    filtering = problem.filter(tmp_path)
+    assert toposieve.open_run(tmp_path).filtering.viable.equals(filtering.viable)
+    ranking = problem.rank(tmp_path, by="bic")
     stored = toposieve.open_run(tmp_path)
-    assert stored.filtering.viable.equals(filtering.viable)
     assert (stored.filtering.summary, stored.filtering.minimal) == (filtering.summary, [[]])
     assert stored.ranking.samples.equals(ranking.samples) and len(ranking.samples)
     assert stored.screening is stored.suggestions is stored.volumes is None

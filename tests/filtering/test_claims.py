@@ -137,7 +137,8 @@ def test_a_fit_found_while_ranking_revises_the_filter(tmp_path):
 
 
 def test_a_criterion_counts_only_parameters_that_can_change_the_likelihood(tmp_path):
-    model = "A' = -k * A + back * B; B' = k * A - (back + loss) * B; A = 1; B = 0; k = 1; back = 1; loss = 1"
+    model = """A' = -k * A + back * B; B' = k * A - (back + loss) * B
+    A = 1; B = 0; k = 1; back = 1; loss = 1"""
     parameters = [f"{name}|log10|0.01|10|1|1" for name in ("k", "back", "loss")]
     points = [("y", t, np.exp(-t)) for t in range(1, 7)]
     problem = problem_of(tmp_path, model, parameters, ["y|A|0.1"], points, "parameterId\nback")

@@ -84,7 +84,7 @@ def test_a_class_with_no_free_parameter_is_scored_and_weighs_as_all_its_members(
     assert (table.loc["", "irrelevant"], table.loc["", "aic"]) == ("off", pytest.approx(2 * score))
     weights = np.array([2, np.exp(-1), np.exp(-2)])
     assert table["probability"].to_numpy() == pytest.approx(weights / weights.sum(), abs=1e-3)
-    assert "the data decide little" in result.summary and "per data point" in result.summary
+    assert "far less than the error bars lead one to expect" in result.summary
 
 
 @pytest.mark.parametrize("by", ["aic", "evidence"])
@@ -99,7 +99,7 @@ def test_priors_of_zero_and_one_hold_whatever_the_filter_found(tmp_path, by):
 
 def test_a_leader_that_does_not_fit_is_said_not_to(tmp_path):
     result = toposieve.rank(binding(tmp_path, noise=1e-5), by="bic", workers=1)
-    assert "far more than the noise explains" in result.summary
+    assert "more than the error bars explain" in result.summary
 
 
 def test_aicc_is_refused_without_enough_data_and_nothing_is_written(tmp_path):

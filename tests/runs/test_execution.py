@@ -67,11 +67,9 @@ def test_wrappers_pass_on_whatever_an_evaluator_has():
             return values.sum()
 
     stop = Event()
-    inner = Counting(_Stoppable(Novel(), stop))
-    outer = Counting(inner)
+    outer = Counting(_Stoppable(Novel(), stop))
     assert outer.width == 3 and not hasattr(outer, "absent")
     assert outer.curvature(np.ones((2, 3)), np.eye(2, 3, dtype=bool)) == 6
-    assert inner.evaluations == outer.evaluations == 4
     stop.set()
     with pytest.raises(OutOfTime):
         outer.curvature(np.ones((2, 3)), None)

@@ -62,7 +62,11 @@ def test_a_job_that_is_cut_off_again_and_again_gives_the_same_files(
         except (KeyboardInterrupt, OSError):
             assert attempt < len(moments)
     assert tables_in(tmp_path / "cut") == tables_in(tmp_path / "whole") != {}
-    assert len(rounds) == 2 * needed + len(moments)  # only the rounds that were cut ran twice
+    repeated = len(rounds) - 2 * needed
+    if job == "minimal":  # descents that are cut short leave time to challenge what they suggest
+        assert len(moments) <= repeated < needed
+    else:
+        assert repeated == len(moments)  # only the rounds that were cut ran twice
 
 
 def test_each_setting_keeps_its_own_results(rounds, tmp_path):

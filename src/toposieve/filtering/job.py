@@ -66,7 +66,14 @@ class FilterJob:
         self._is_cut = False  # so that no further search can be made
         target = -np.inf if sieve.rule.base is None else sieve.rule.limit(np.inf)
         self.roots = RootFits(
-            sieve.study, sieve.projection, guesses.values, effort, seed, target, sieve.unit
+            sieve.study,
+            sieve.projection,
+            guesses.values,
+            effort,
+            seed,
+            target,
+            sieve.unit,
+            sieve.has_slopes,
         )
 
     def map(self, later: KnownFits) -> Decision:
@@ -197,6 +204,7 @@ class FilterJob:
                 demands,
                 self._seed,
                 unit=sieve.unit,
+                has_slopes=sieve.has_slopes,
             )
             if self._drive("challenge", search, key=[self._key, rows, guesses, demands.target]):
                 # One that reached the limit is not searched out, should the limit fall.

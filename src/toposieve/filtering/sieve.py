@@ -56,6 +56,7 @@ class Sieve:
         self._quantile, self._has_own_limit = quantile, threshold is not None
         # A difference in cost that matters; a score of the user's own may come in any unit.
         self.unit = 1.0 if self.custom is None else (abs(self.rule.allowance) or 0.01) / 10
+        self.has_slopes = self.custom is None
         # With the root's settings, all that its fit depends on.
         self.cost_identity = self.custom.identity if self.custom else self.rule.misfit_only
         self.rejected: tuple[Choices, Floats] | None = None

@@ -22,6 +22,7 @@ _MOST_ROOTS, _MOST_GUESSES = 8, 4
 # can afford more of both.
 _SEARCHES = {32: (4, 128), 16: (3, 32), 8: (3, 8)}
 _WITHIN_A_JOB = 0.25  # of those, where the fit is only a step on the way
+_WITHOUT_SLOPES = 8  # times fewer and shorter searches, since each fit takes far more solves
 
 
 def solve_work(study: Study) -> float:
@@ -92,8 +93,14 @@ class GlobalFits(Together):
         *,
         priors: bool = False,
         unit: float = 1.0,
+        has_slopes: bool = True,
     ) -> None:
         self.choices, box, searches = choices, projection.box, []
+        if not has_slopes:
+            most = max(demands.most_searches // _WITHOUT_SLOPES, demands.hits + 1)
+            demands = replace(
+                demands, most_searches=most, patience=demands.patience / _WITHOUT_SLOPES
+            )
         for row, own in zip(choices, guesses, strict=True):
             point, free = projection.project(box.lower, row), projection.free(row)
             landscape = Landscape(box, point, free, fits_per_task(study), priors, unit)
@@ -136,6 +143,7 @@ class RootFits(GlobalFits):
         seed: int,
         target: float = -np.inf,
         unit: float = 1.0,
+        has_slopes: bool = True,
     ) -> None:
         roots, demands = (
             roots_of(projection.space),
@@ -145,4 +153,6 @@ class RootFits(GlobalFits):
         box = projection.box
         self.settings = [guesses, float(effort), seed, target, unit, box.lower, box.upper]
         title, each = "Fitting the root model", [guesses] * len(roots)
-        super().__init__(title, study, projection, roots, each, demands, seed, unit=unit)
+        super().__init__(
+            title, study, projection, roots, each, demands, seed, unit=unit, has_slopes=has_slopes
+        )
