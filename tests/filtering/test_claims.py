@@ -124,11 +124,14 @@ def test_when_nothing_fits_the_error_bars_are_rescaled_and_called_so(tmp_path):
 
 
 def test_a_fit_found_while_ranking_revises_the_filter(tmp_path):
-    problem = levels(tmp_path, {"a": [9, 9.5], "b": [0.5, 1]})
+    model = "A' = -(a + c) * A - b * A^2; A = 1; a = 1; b = 1; c = 0.5"
+    parameters = [f"{name}|log10|0.01|10|1|1" for name in "abc"]
+    points = [("y", t / 2, 1 / (2 * np.exp(t / 2) - 1)) for t in range(1, 7)]
+    problem = problem_of(tmp_path, model, parameters, ["y|A|0.1"], points, "parameterId\na\nb")
     before = problem.filter(tmp_path / "run").submodels.set_index("kept")["nllh"]
     ranked = problem.rank(tmp_path / "run", by="aic").ranking.set_index("kept")["nllh"]
     after = toposieve.open_run(tmp_path / "run").filtering.submodels.set_index("kept")["nllh"]
-    assert len(before) == 4 and not before.equals(after)
+    assert len(before) == 4 and (after < before[after.index] - 0.01).any()
     assert after.to_numpy() == pytest.approx(ranked[after.index], abs=1e-4)
     again = problem.filter(tmp_path / "run").submodels.set_index("kept")["nllh"]
     assert again.equals(after)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from toposieve.drafting.inputs import with_input
 from toposieve.drafting.pairing import Pooling, pair_with_experiments
 from toposieve.drafting.resting import uses_time
-from toposieve.drafting.sources import Sources
+from toposieve.drafting.sources import GivenFiles
 from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, did_you_mean
 from toposieve.formats.sheets.vocabulary import Vocabulary
@@ -29,7 +29,7 @@ class Design:
 
 
 def find_conditions(
-    sources: Sources, network: Network, taken: set[str], equilibrate: bool
+    sources: GivenFiles, network: Network, taken: set[str], equilibrate: bool
 ) -> Design:
     faults, paired = Faults(), pair_with_experiments(sources)
 
@@ -72,7 +72,7 @@ def find_conditions(
     return Design(protocols, data, [*notes, _summary(protocols)])
 
 
-def _check_used(protocols: Collection[Protocol], sources: Sources, faults: Faults) -> None:
+def _check_used(protocols: Collection[Protocol], sources: GivenFiles, faults: Faults) -> None:
     used = {each.place for each in protocols}
     for protocol in sources.experiments.values():
         if protocol.place not in used:

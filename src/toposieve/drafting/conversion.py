@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from toposieve.drafting.roles import start_values
-from toposieve.drafting.sources import Model, Sources
+from toposieve.drafting.sources import GivenFiles, Model
 from toposieve.drafting.wishes import Wishes
 from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, InputError, did_you_mean
@@ -17,7 +17,7 @@ _NEAR = 20.0  # a factor; two units of one thing mostly lie a thousandfold apart
 _Stated = dict[str, str]  # each unit, with the first place that states it
 
 
-def convert(sources: Sources, model: Model, wishes: Wishes) -> list[str]:
+def convert(sources: GivenFiles, model: Model, wishes: Wishes) -> list[str]:
     """Converts the readings and conditions of `sources` in place. Returns what was assumed."""
     targets = _Targets(sources, model, wishes)
 
@@ -42,7 +42,7 @@ def convert(sources: Sources, model: Model, wishes: Wishes) -> list[str]:
 class _Targets:
     """The model's unit for each thing that a table gives a unit to."""
 
-    def __init__(self, sources: Sources, model: Model, wishes: Wishes) -> None:
+    def __init__(self, sources: GivenFiles, model: Model, wishes: Wishes) -> None:
         self._model, self._vocabulary = model, sources.vocabulary
         self._readings = [each for sheet in sources.sheets for each in sheet.readings]
         self._stated: dict[str, _Stated] = defaultdict(dict)

@@ -14,7 +14,7 @@ _FEWEST_REPEATS = 5  # degrees of freedom; with fewer, a pooled deviation is its
 
 
 @dataclass(frozen=True)
-class Noise:
+class ErrorBars:
     sds: Vector  # on the readings' scale
     source: str  # completes "Noise of x: normal, ..."
     is_estimated: bool = False  # then `sds` are factors on one unknown deviation
@@ -34,12 +34,14 @@ def _log_deviation(share: float) -> float:
     return float(f"{math.sqrt(math.log1p(share**2)) / math.log(10):.4g}")
 
 
-def find_noise(readings: list[Reading], relative: float | None, has_offset: bool = False) -> Noise:
+def find_noise(
+    readings: list[Reading], relative: float | None, has_offset: bool = False
+) -> ErrorBars:
     """From the data's own deviations, else from `relative`, else from replicates."""
     given = np.array([each.sd for each in readings])
     is_given, is_log = given > 0, readings[0].is_log
     if is_given.all():
-        return Noise(given, "with the standard deviations given")
+        return ErrorBars(given, "with the standard deviations given")
     has_offset &= not is_log
     gels, backgrounds = aligned(readings, has_offset)
     values = (np.array([each.value for each in readings]) - backgrounds) / gels
@@ -51,22 +53,26 @@ def find_noise(readings: list[Reading], relative: float | None, has_offset: bool
         source += "" if is_log else " (at least of a tenth of the peak)"
         source += ", where no deviation is given" if is_given.any() else ""
         sds = _log_deviation(relative) if is_log else _rounded(relative * levels * sizes)
-        return Noise(np.where(is_given, given, sds), source)
+        return ErrorBars(np.where(is_given, given, sds), source)
     if is_given.any():
         source = "with the standard deviations given; a blank or 0 takes their median"
         usual = np.median((given / sizes)[is_given])
-        return Noise(np.where(is_given, given, usual * sizes), source)
+        return ErrorBars(np.where(is_given, given, usual * sizes), source)
     scales = (len({each.gel for each in readings}) - 1) * (1 + has_offset)
     if is_log:
         values, levels = np.log10([each.value for each in readings] / gels), sizes
     if pooled := _pooled(readings, values, levels, scales):
-        return Noise(
+        return ErrorBars(
             _rounded(pooled.sds * sizes), f"{pooled.source}, from the scatter of replicates"
         )
-    return Noise(_rounded(sizes), "with one unknown standard deviation, which is estimated", True)
+    return ErrorBars(
+        _rounded(sizes), "with one unknown standard deviation, which is estimated", True
+    )
 
 
-def _pooled(readings: list[Reading], values: Vector, levels: Vector, scales: int) -> Noise | None:
+def _pooled(
+    readings: list[Reading], values: Vector, levels: Vector, scales: int
+) -> ErrorBars | None:
     """A constant deviation or a constant share of the level, whichever suits the scatter."""
     is_log, groups = readings[0].is_log, replicate_groups(readings)
     # Beside a value beyond a limit, those that were detected scatter too little.
@@ -82,8 +88,8 @@ def _pooled(readings: list[Reading], values: Vector, levels: Vector, scales: int
     relative = is_whole * (values - means_in(groups, values, levels)) / levels
     share = widening * math.sqrt((relative**2).sum() / freedom)
     if not is_log and shares @ np.log(share * levels) < shares.sum() * math.log(constant):
-        return Noise(share * levels, f"{100 * share:.2g}% of the value")
-    return Noise(np.full(len(groups), constant), f"standard deviation {constant:.3g}")
+        return ErrorBars(share * levels, f"{100 * share:.2g}% of the value")
+    return ErrorBars(np.full(len(groups), constant), f"standard deviation {constant:.3g}")
 
 
 def _widening(count: int, freedom: int) -> float:

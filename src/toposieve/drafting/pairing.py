@@ -3,13 +3,13 @@
 from collections import defaultdict
 from pathlib import Path
 
-from toposieve.drafting.sources import Sources
+from toposieve.drafting.sources import GivenFiles
 from toposieve.errors import Faults
 from toposieve.formats.sheets.readings import Sheet
 from toposieve.problem.protocol import Protocol, Reading
 
 
-def pair_with_experiments(sources: Sources) -> dict[str, Protocol]:
+def pair_with_experiments(sources: GivenFiles) -> dict[str, Protocol]:
     """The .exp file of each sheet: by name, else by folder, else by the order of the files."""
     paired: dict[str, Path] = {}
     labels = {each.label.lower() for sheet in sources.sheets for each in sheet.readings}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from toposieve.drafting.observations import Quantity
-from toposieve.drafting.sources import Sources
+from toposieve.drafting.sources import GivenFiles
 from toposieve.drafting.wishes import Wishes
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.formats.petab.formulas import NAME, parse_formula, plain
@@ -15,7 +15,7 @@ from toposieve.problem.network import Network
 from toposieve.problem.protocol import Protocol, Reading
 
 
-def find_quantities(readings: list[Reading], sources: Sources, wishes: Wishes) -> list[Quantity]:
+def find_quantities(readings: list[Reading], sources: GivenFiles, wishes: Wishes) -> list[Quantity]:
     found: dict[str, list[Reading]] = defaultdict(list)
     for each in readings:
         found[each.quantity].append(each)

@@ -42,7 +42,7 @@ class Model:
 
 
 @dataclass
-class Sources:
+class GivenFiles:
     order: list[Path]  # as the files were given
     vocabulary: Vocabulary
     inputs: list[str]  # the constants of the model whose course was measured
@@ -73,7 +73,7 @@ def _read_sbml(path: Path) -> Model:
     return Model(network, FormulaReader(), text, display_names(model), stated_units(model), sizes)
 
 
-def read_sources(paths: list[Path], model: Model, wishes: Wishes) -> Sources:
+def read_sources(paths: list[Path], model: Model, wishes: Wishes) -> GivenFiles:
     faults, seen, experiments = Faults(), set(), {}
     for path in paths:
         if path.resolve() in seen:
@@ -93,7 +93,7 @@ def read_sources(paths: list[Path], model: Model, wishes: Wishes) -> Sources:
         ignored=wishes.ignore,
         remedy="use the model's name, or give its formula with --observe",
     )
-    sources = Sources(paths, vocabulary, inputs, experiments)
+    sources = GivenFiles(paths, vocabulary, inputs, experiments)
     for path in (each for each in paths if each.suffix.lower() != ".exp"):
         with faults.at():
             _read_tables(path, sources, measurable, set(model.network.species))
@@ -112,7 +112,7 @@ def _input(text: str, vocabulary: Vocabulary) -> str:
     return name
 
 
-def _read_tables(path: Path, sources: Sources, measured: set[str], states: set[str]) -> None:
+def _read_tables(path: Path, sources: GivenFiles, measured: set[str], states: set[str]) -> None:
     vocabulary, faults = sources.vocabulary, Faults()
     grids, left_out = sheets_to_read(read_grids(path), vocabulary)
     if tables := measurement_tables(path, grids):
@@ -125,7 +125,9 @@ def _read_tables(path: Path, sources: Sources, measured: set[str], states: set[s
     sources.columns += [(f"{path}, sheet '{x}'", "", f"left out: {y}") for x, y in left_out.items()]
 
 
-def _read_table(table: Table, sources: Sources, vocabulary: Vocabulary, measured: set[str]) -> None:
+def _read_table(
+    table: Table, sources: GivenFiles, vocabulary: Vocabulary, measured: set[str]
+) -> None:
     if time := time_column(table, vocabulary):
         sources.sheets.append(sheet := read_sheet(table, vocabulary, time, measured))
         sources.columns += explain(table, sheet.columns, sources.inputs)

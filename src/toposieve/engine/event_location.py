@@ -1,4 +1,4 @@
-"""Finds the moment within a step at which a switch flips."""
+"""Event location: finds the moment within a step at which a switch flips."""
 
 from collections.abc import Callable
 

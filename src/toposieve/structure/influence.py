@@ -15,7 +15,7 @@ from toposieve.problem.study import Study
 from toposieve.structure.implications import Fact, Implications, Rule, from_bits, to_bits
 from toposieve.structure.limits import with_limits
 from toposieve.structure.ranges import NOT_NEGATIVE, Range, Ranges, hull
-from toposieve.structure.sources import Setting, Sources, given
+from toposieve.structure.sources import ExperimentKind, Sources, given
 
 # Operations that give 0 if all their arguments are 0.
 _ZERO_AT_ZERO = frozenset(
@@ -75,7 +75,7 @@ class Influence:
         rules, asked = self._rules_and_names
         return Implications(rules, self.options, asked)
 
-    def _rules(self, place: int, setting: Setting) -> Iterator[Rule]:
+    def _rules(self, place: int, setting: ExperimentKind) -> Iterator[Rule]:
         def nonzero(part: Expr) -> Fact:
             return "nonzero", place, part
 

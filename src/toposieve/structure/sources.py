@@ -13,7 +13,7 @@ from toposieve.structure.seen_part import seen_part
 
 
 @dataclass
-class Setting:
+class ExperimentKind:
     """Experiments that differ only in their times and in the size of non-zero doses."""
 
     # Every formula that ever sets a variable or gives its derivative.
@@ -53,13 +53,13 @@ class Sources:
         formulas = {f for each in study.measurements for f in (each.formula, each.noise)}
         return list(Equations(seen_part(study.network, [*formulas, *changes])).derivatives)
 
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[ExperimentKind]:
         measured: dict[str, dict[int, tuple[Expr, Expr]]] = defaultdict(dict)
         at_rest = {each.experiment for each in self._study.measurements if each.time == math.inf}
         for index, point in enumerate(self._study.measurements):
             formulas = self._equations.inline(point.formula), self._equations.inline(point.noise)
             measured[point.experiment][index] = formulas
-        settings: dict[object, Setting] = {}
+        settings: dict[object, ExperimentKind] = {}
         for each in self._study.experiments:
             rests = each.id in at_rest or each.periods[0].start == -math.inf
             kind = rests, *(tuple(_rough(period.changes)) for period in each.periods)
@@ -67,7 +67,7 @@ class Sources:
                 # With no measurements, a custom score may look at anything.
                 everything = self._equations.variables if not measured else []
                 watched = map(symbol, [*everything, *(self._settling if rests else [])])
-                settings[kind] = Setting(self.of(each), [*self._triggers, *watched])
+                settings[kind] = ExperimentKind(self.of(each), [*self._triggers, *watched])
             settings[kind].measured.update(measured.get(each.id, {}))
         return list(settings.values())
 

@@ -12,7 +12,7 @@ from operator import or_
 from toposieve.problem.equations import Equations
 from toposieve.problem.expression import ZERO, Expr, substitution, symbol, symbols_in, walk
 from toposieve.problem.study import Experiment, Study
-from toposieve.structure.sources import Setting, Sources, given
+from toposieve.structure.sources import ExperimentKind, Sources, given
 
 _ZERO_AT_ZERO = frozenset({"add", "sin", "tanh", "asin", "atan", "abs", "min", "max"})
 
@@ -88,7 +88,7 @@ class _Constants:
 
 
 def _reach(
-    setting: Setting, formulas: Sequence[Expr], leaves: Mapping[str, int]
+    setting: ExperimentKind, formulas: Sequence[Expr], leaves: Mapping[str, int]
 ) -> dict[Expr, int | None]:
     """For each part of the equations, the parameters that it depends on; None if it stays 0."""
     feeds = {symbol(name): each for name, each in setting.sources.items()}

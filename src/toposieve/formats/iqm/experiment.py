@@ -18,7 +18,7 @@ _FORMS = {
 
 
 def read_experiment(path: Path, network: Network, formulas: FormulaReader) -> Protocol:
-    reader, faults = _Reader(network, formulas), Faults()
+    reader, faults = _ExperimentReader(network, formulas), Faults()
     sections = read_sections(path, "EXPERIMENT", _FORMS)
     for section, form in _FORMS.items():
         for statement in sections[section]:
@@ -30,7 +30,7 @@ def read_experiment(path: Path, network: Network, formulas: FormulaReader) -> Pr
     return Protocol(path.stem, str(path), reader.settings, reader.changes, tuple(reader.events))
 
 
-class _Reader:
+class _ExperimentReader:
     def __init__(self, network: Network, formulas: FormulaReader) -> None:
         self._network, self._formulas = network, formulas
         self._running = scope_of(network.names)

@@ -25,7 +25,7 @@ _FORMS = {
 
 def read_iqm_model(path: Path) -> tuple[Network, FormulaReader]:
     """The model, and a reader that knows its functions, which experiments may call."""
-    return _Reader(path).model()
+    return _ModelReader(path).model()
 
 
 @dataclass
@@ -37,7 +37,7 @@ class _State:
     limits: tuple[Expr, ...] = ()
 
 
-class _Reader:
+class _ModelReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._faults = Faults()

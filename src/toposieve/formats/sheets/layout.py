@@ -15,7 +15,7 @@ _FEWEST_DRIFTING = 3  # times with a value of their own; a dose-response adds on
 _EARLIEST_HOUR = 5  # at which a clock time may be a time of day
 
 
-class Layout:
+class SheetLayout:
     """`times` has each row that holds data, with its time."""
 
     def __init__(self, table: Table, columns: list[Column], times: list[tuple[Row, float]]) -> None:

@@ -19,7 +19,7 @@ from toposieve.formats.sheets.headings import (
     series_in,
     with_unit,
 )
-from toposieve.formats.sheets.layout import Layout
+from toposieve.formats.sheets.layout import SheetLayout
 from toposieve.formats.sheets.settings import Treatments
 from toposieve.formats.sheets.vocabulary import Vocabulary
 from toposieve.formats.tables import Row, Table
@@ -47,12 +47,12 @@ def read_sheet(
                 row.text(x.heading) for x in columns if x.role == "value"
             ):
                 times.append((row, *cells.time(row, time)))
-    layout = Layout(table, columns, [(row, moment) for row, moment, _ in times])
+    layout = SheetLayout(table, columns, [(row, moment) for row, moment, _ in times])
     columns = layout.with_doses(vocabulary, set(inputs))
     _check_values(table, columns)
     check_columns(table, columns)
     layout.check()
-    reader, readings = _Reader(table, columns, vocabulary), []
+    reader, readings = _SheetReader(table, columns, vocabulary), []
     for row, moment, unit in times:
         with faults.at():
             readings += reader.readings(row, moment, unit)
@@ -79,7 +79,7 @@ def _check_values(table: Table, columns: list[Column]) -> None:
         raise InputError(f"{table.place}: give each quantity's unit in its heading, as in 'A (nM)'")
 
 
-class _Reader:
+class _SheetReader:
     def __init__(self, table: Table, columns: list[Column], vocabulary: Vocabulary) -> None:
         self.name = table.sheet or table.path.stem
         self._place, self._columns, self._vocabulary = table.place, columns, vocabulary
