@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 from courses import EXAMPLES, problem_files
 from peers import RoadRunnerScorer
-from toposieve.fitting.multistart import Multistart
 
 import toposieve
 from toposieve.engine.solver import Processor
@@ -23,6 +22,7 @@ from toposieve.filtering.mapping.repair import Effort, Start, Workshop
 from toposieve.filtering.sieve import Sieve
 from toposieve.filtering.topofilter.options import TopoFilterOptions
 from toposieve.filtering.topofilter.search import TopoFilter
+from toposieve.fitting.global_fits import RootFits
 from toposieve.optimize.local_fit import fit, random_starts
 from toposieve.runs.execution import Execution
 from toposieve.scoring.running import on_device
@@ -107,15 +107,14 @@ def check_tor(name, folder):
 
 def aggressive(problem, sieve, seconds):
     """The paper's method as published: its sampler, no refitting, and no knowledge of classes."""
-    nominal = np.array([each.nominal for each in problem.study.parameters])
-    opening = Multistart(sieve.projection, sieve.roots, nominal, sieve.rule, 0)
-    limit = sieve.rule.limit(np.inf)
+    limit, no_guesses = sieve.rule.limit(np.inf), np.empty((0, len(problem.study.parameters)))
+    roots = RootFits(problem.study, sieve.projection, no_guesses, 1, 0, limit)
     options = TopoFilterOptions(enumeration="aggressive", refit=False, sampler="hyperspace")
     with Execution().open(None, on_device(sieve.build)) as run:
         started = time.monotonic()
-        run.deadline = started + seconds
-        run.drive("opening", opening)
-        search = TopoFilter(sieve.projection, limit, opening.state.fits, options, 0)
+        run.limit_by_default(seconds)
+        run.drive("root", roots)
+        search = TopoFilter(sieve.projection, limit, roots.findings(), options, 0)
         run.drive("topofilter", search)
     found = search.state.findings
     viable = found.choices[found.cost <= limit]

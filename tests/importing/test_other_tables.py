@@ -1,5 +1,7 @@
 """The other tables that people write mean the same however they are saved and ordered."""
 
+import gzip
+
 import numpy as np
 import pytest
 from drafts import written
@@ -105,3 +107,11 @@ def test_petab_measurements(problem, tmp_path):
         return toposieve.load(index).study.measurements
 
     assert_alike(list(map(measurements, versions(tmp_path, [table.columns, *cells]))))
+
+
+def test_a_gzipped_model_gives_the_same_problem(tmp_path):
+    model, data = written(tmp_path, {"m.ant": MODEL, "d.csv": DATA})
+    sbml = toposieve.init(model, [data], out=tmp_path / "plain").path.with_name("model.xml")
+    (packed := tmp_path / "m.xml.gz").write_bytes(gzip.compress(sbml.read_bytes()))
+    drafts = [toposieve.init(x, [data], out=tmp_path / x.suffix[1:]) for x in (sbml, packed)]
+    assert toposieve.load(drafts[0]).score().equals(toposieve.load(drafts[1]).score())

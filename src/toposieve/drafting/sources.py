@@ -9,6 +9,7 @@ from toposieve.drafting.roles import constant_values
 from toposieve.drafting.wishes import Wishes
 from toposieve.drafting.wording import listed
 from toposieve.errors import Faults, InputError
+from toposieve.formats.archives import is_packed
 from toposieve.formats.grids import read_grids, read_text
 from toposieve.formats.iqm.experiment import read_experiment
 from toposieve.formats.iqm.formulas import FormulaReader
@@ -54,7 +55,8 @@ class GivenFiles:
 
 
 def read_model_file(path: Path) -> Model:
-    model = Model(*read_iqm_model(path)) if is_iqm(read_text(path)) else _read_sbml(path)
+    is_iqm_text = not is_packed(path) and is_iqm(read_text(path))
+    model = Model(*read_iqm_model(path)) if is_iqm_text else _read_sbml(path)
     faults = Faults()
     with faults.at(str(path)):
         Equations(model.network).initial_values(lambda _, formula: formula)  # finds circles
