@@ -100,7 +100,7 @@ def test_a_fit_that_is_cut_off_again_and_again_gives_the_same_table(
 
     def run(self, *arguments):
         rounds.append(self)
-        if rounds.count(self) > 2:
+        if rounds.count(self) > 1:
             raise OutOfTime
         return carry_out(self, *arguments)
 

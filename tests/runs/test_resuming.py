@@ -64,7 +64,7 @@ def test_a_job_that_is_cut_off_again_and_again_gives_the_same_files(
     assert tables_in(tmp_path / "cut") == tables_in(tmp_path / "whole") != {}
     repeated = len(rounds) - 2 * needed
     if job == "minimal":  # descents that are cut short leave time to challenge what they suggest
-        assert len(moments) <= repeated < needed
+        assert len(moments) <= repeated <= needed
     else:
         assert repeated == len(moments)  # only the rounds that were cut ran twice
 

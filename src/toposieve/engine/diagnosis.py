@@ -124,7 +124,7 @@ class _Lane:
         }
         x = max(speeds, key=lambda x: abs(speeds[x]) / self._peak(x))
         value = self._values[x.name]
-        grows = value * speeds[x] > 0 and abs(value) >= self._peak(x)
+        grows = (value > 0) == (speeds[x] > 0) and abs(value) >= self._peak(x)
         return f"'{_name(x)}' {'grows' if grows else 'changes'} fastest, and is {value:g} {when}"
 
     def _value(self, formula: Expr) -> float:

@@ -28,6 +28,7 @@ _DRIED_UP = 0.003  # share of a sweep's failures overturned
 _FITS_AFTER_NEWS = 2
 _FITS_PER_SWEEP, _MOST_FITS_EACH = 2000, 12  # a small space can afford more for each class
 _NEAR_MISS_BONUS = 3
+_NEAREST_MISSES = 1500  # fits in a round of a later sweep
 _POLISHED = 16
 
 
@@ -92,11 +93,15 @@ class CompleteMap:
             rows, is_sweep = self._next_rows()
             state.tried[rows] = state.rounds
             state.sweeps[rows] += is_sweep
+            if len(findings) > _FITS_PER_SWEEP:  # the first sweep would only repeat this one fit
+                state.sweeps[rows] = np.maximum(state.sweeps[rows], 1)
         state.rounds += 1
         findings.record(Findings.joined(results))
         if polishing:
             state.polished = findings.best
-        self._mark_witnesses()
+        if not self._mark_witnesses() and not polishing and is_sweep and self._is_sparing():
+            # The nearest misses come first. Where all those stand, the rest are left.
+            state.sweeps[self._failures()] = state.sweep
         if not len(self._next_rows()[0]):
             self._end_sweep()
 
@@ -132,6 +137,9 @@ class CompleteMap:
     def _failures(self) -> Mask:
         return self._is_open & (self.state.witnessed == 0)
 
+    def _is_sparing(self) -> bool:
+        return self.state.sweep > 1 and len(self.state.findings) > _FITS_PER_SWEEP
+
     def _needs_polish(self) -> bool:
         state = self.state
         return self._survey.rule.base is None and state.findings.best < state.polished - 0.01
@@ -148,16 +156,17 @@ class CompleteMap:
         # A handful waits for company, which also spares it a retry for every single neighbour.
         is_sweep = not news.any() or news.sum() < min(len(unswept), most) / 16
         rows = unswept if is_sweep else failures[news]
+        if is_sweep and self._is_sparing():
+            most = min(most, math.ceil(self._effort * _NEAREST_MISSES))
         rows = rows[
             np.argsort((state.findings.cost if is_sweep else state.tried)[rows], kind="stable")
         ]
         return rows[: np.searchsorted(np.cumsum(self._fits(rows, is_sweep)), most) + 1], is_sweep
 
     def _fits(self, rows: Rows, is_sweep: bool) -> NDArray[np.int64]:
-        if not is_sweep:
-            return np.full(len(rows), math.ceil(self._effort * _FITS_AFTER_NEWS))
         findings, rule = self.state.findings, self._survey.rule
-        each = self._effort * np.clip(_FITS_PER_SWEEP / len(findings), 1, _MOST_FITS_EACH)
+        most = _MOST_FITS_EACH if is_sweep else _FITS_AFTER_NEWS
+        each = self._effort * np.clip(_FITS_PER_SWEEP / len(findings), 1, most)
         is_near = findings.cost[rows] < rule.limit(findings.best) + 0.25 * abs(rule.allowance)
         return np.ceil(each * np.where(is_near, _NEAR_MISS_BONUS, 1)).astype(np.int64)
 

@@ -29,7 +29,7 @@ class Effort:
 
     starts: tuple[Start, ...]
     fits: int | NDArray[np.int64]
-    patience: float = 15
+    patience: float = 10
     iterations: int = 40
 
 
