@@ -40,7 +40,7 @@ def test(*arguments):
     call("ruff", "format", "--check")
     call("mypy")
     call("lint-imports")
-    call("pytest", *arguments)
+    call("pytest", "--numprocesses", "2", "--dist", "worksteal", *arguments)
 
 
 if __name__ == "__main__":
