@@ -39,7 +39,7 @@ def summary(
         f"{counted(len(study.measurements), 'data point')}."
     ]
     if priors:
-        lines[0] += f" The priors of {counted(priors, 'parameter')} were part of the objective."
+        lines[0] += f" The objective includes priors on {counted(priors, 'parameter')}."
     lines.append(agreement(optima, result.complete))
     residuals = np.asarray(scores.residuals)[0]
     lines.append(goodness_of_fit(study, residuals, estimated - len(result.at_bounds)))
