@@ -104,6 +104,19 @@ def test_no_claim_rests_on_searches_that_disagree(tmp_path, monkeypatch):
     assert "It is open whether a is required: only" in result.summary
 
 
+def test_no_claim_rests_on_a_miss_that_searches_cannot_resolve(tmp_path):
+    result = levels(tmp_path, {"a": [np.sqrt(chi2.ppf(0.95, 2) + 0.2)], "b": [0.5]}).filter()
+    assert not result.needed and "misses the limit too narrowly" in result.summary
+
+
+@pytest.mark.parametrize(("level", "is_said"), [(2.6, True), (9, False)])
+def test_a_ranking_says_where_it_parts_from_the_filter(tmp_path, level, is_said):
+    problem = levels(tmp_path, {"a": [level], "b": [0.5]})
+    assert problem.filter(tmp_path / "run").needed == ["a"]
+    summary = problem.rank(tmp_path / "run", vary_bounds=False).summary
+    assert ("The leader lacks what the filter found to be needed: a." in summary) == is_said
+
+
 def test_when_nothing_fits_the_error_bars_are_rescaled_and_called_so(tmp_path):
     rng = np.random.default_rng(0)
     data = {"a": 20 + 3 * rng.normal(size=20), "b": 3 * rng.normal(size=20), "c": [4, -2] * 10}

@@ -11,7 +11,7 @@ import numpy as np
 
 from toposieve.filtering.inclusion import alternatives, minimal_rows
 from toposieve.filtering.verdicts import COULD_NOT_SIMULATE, NO_FIT, NOT_TRIED, Verdicts
-from toposieve.optimize.multistart import Optima
+from toposieve.optimize.multistart import SAME_OPTIMUM, Optima
 from toposieve.problem.evaluator import Mask
 from toposieve.problem.space import OFF, Choices, ModelSpace
 from toposieve.sentences import counted
@@ -76,7 +76,12 @@ def next_challenger(
 
 
 def ruling_on(
-    claim: Claim, verdicts: Verdicts, challenges: Challenges, unit: float, unchallenged: str
+    claim: Claim,
+    verdicts: Verdicts,
+    challenges: Challenges,
+    limit: float,
+    unit: float,
+    unchallenged: str,
 ) -> Ruling:
     """`unchallenged` is the doubt to give if a search is still due."""
     found, rivals = verdicts.findings, _undecided(claim, verdicts)
@@ -95,6 +100,9 @@ def ruling_on(
     hits, searches = int(leading.hits[:1].sum()), len(leading.ends)
     if best < np.inf and not leading.is_converged:
         doubt = f"only {hits} of {searches} searches agreed on the best fit that would refute it"
+        return Ruling(claim, doubt, best, hits, searches)
+    if best < limit + SAME_OPTIMUM * unit:  # searches agree no more closely than that
+        doubt = "a submodel that would refute it misses the limit too narrowly to tell"
         return Ruling(claim, doubt, best, hits, searches)
     return Ruling(claim, "", best, hits, searches)
 

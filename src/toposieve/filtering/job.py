@@ -134,8 +134,9 @@ class FilterJob:
         elif not self._is_cut:
             unchallenged = "challenges kept finding better fits"
         verdicts, claims = self._claims(decision)
+        limit, unit = decision.rule.limit(verdicts.findings.best), self._sieve.unit
         return [
-            ruling_on(each, verdicts, decision.challenges, self._sieve.unit, unchallenged)
+            ruling_on(each, verdicts, decision.challenges, limit, unit, unchallenged)
             for each in claims
         ]
 

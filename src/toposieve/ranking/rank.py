@@ -7,6 +7,7 @@ import pandas as pd
 
 from toposieve.errors import InputError, did_you_mean
 from toposieve.filtering.filter import revise
+from toposieve.filtering.result import Filtering
 from toposieve.fitting.result import KnownFits, RankedFits
 from toposieve.formats.petab_select import Selection
 from toposieve.formats.tables import write_table
@@ -85,13 +86,15 @@ def prepare(
 def _publish(
     problem: CompiledProblem, run: Run, settings: dict[str, Any], outcome: Outcome
 ) -> Ranking:
+    filtering = stored(run.store, Filtering)
+    needed = [*([each] for each in filtering.needed), *filtering.either] if filtering else []
     ranking = Ranking(
         ranking=words.ranking_table(outcome),
         support=words.support_table(outcome),
         complete=outcome.is_finished,
         converged=outcome.standing.is_converged,
         draws=outcome.standing.samples.named(problem.study, outcome.space),
-        paragraphs=words.summary(outcome),
+        paragraphs=words.summary(outcome, needed),
         settings=settings,
     )
     ranking = run.publish(ranking)

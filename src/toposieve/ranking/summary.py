@@ -1,13 +1,14 @@
 """A ranking as tables, and in words."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from toposieve.problem.space import Choices, ModelSpace
+from toposieve.problem.space import OFF, Choices, ModelSpace
 from toposieve.problem.study import Parameter
 from toposieve.ranking.criteria import NAMES
 from toposieve.ranking.result import LIKELY, UNLIKELY
@@ -80,8 +81,11 @@ def _flips(given: Standing, other: Standing) -> np.ndarray:
     return other.is_converged & crosses & (abs(given.support - other.support) > 2 * noise)
 
 
-def summary(outcome: Outcome) -> list[str]:
-    parts = (_leader, _verdicts, _fit, _bounds, _errors, _method, _failures)
+def summary(outcome: Outcome, needed: Sequence[Sequence[str]]) -> list[str]:
+    """By the filter, every viable submodel keeps one of each group in `needed`."""
+    beside = partial(_beside_the_filter, needed)
+    parts: list[Callable[[Outcome], str]]
+    parts = [_leader, _verdicts, beside, _fit, _bounds, _errors, _method, _failures]
     if not outcome.standing.is_converged:
         return [text for part in (_unconverged, _method, _failures) if (text := part(outcome))]
     return [text for part in parts if (text := part(outcome))]
@@ -160,6 +164,18 @@ def _fit(outcome: Outcome) -> str:
     if fit := outcome.fit:
         text += f" The leader's best fit has an nllh of {fit.nllh:.3f}. {fit.goodness}"
     return text
+
+
+def _beside_the_filter(needed: Sequence[Sequence[str]], outcome: Outcome) -> str:
+    kept = np.array(outcome.space.ids)[choices_of(outcome.standing.patterns[0]) != OFF]
+    lacking = [" or ".join(group) for group in needed if not np.isin(group, kept).any()]
+    if not lacking:
+        return ""
+    return (
+        f"The leader lacks what the filter found to be needed: {listed(lacking)}. The filter asks "
+        "only how well a submodel can fit, while a ranking also charges it for each parameter. "
+        "Where the two disagree, more data are needed to settle the matter."
+    )
 
 
 def _bounds(outcome: Outcome) -> str:
