@@ -40,7 +40,7 @@ _BUDGET = {32: 320.0, 16: 320.0, 8: 1400.0}  # by the fits to a task
 _TASK = 0.5
 # Standard errors that end the search: of support, of the log evidence, and of the leading classes'
 # shares. The first hold where they come cheap; the last are enough after `_EXPENSIVE` seconds.
-_GOALS, _EXPENSIVE = np.array([[0.006, 0.08, 0.08], [0.014, 0.2, 0.2]]), 60.0
+_GOALS, _EXPENSIVE = np.array([[0.004, 0.05, 0.05], [0.014, 0.2, 0.2]]), 60.0
 _LEADING, _RARE = 10, 0.003
 _log = logging.getLogger("toposieve")
 
