@@ -4,29 +4,19 @@ It prints how far each run ends above the best nllh known, its seconds with star
 claimed to have converged. A new record is scored again in RoadRunner.
 """
 
-import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
-from cold_suite import BEST_KNOWN, SUCCESS, path_of
+from cold_suite import BEST_KNOWN, SUCCESS, parsed_options, path_of, timed_command
 from roadrunner_petab import nllh_in_roadrunner
-
-import toposieve
 
 RECORD = 0.1  # below the best known
 
 
 def fitted(name, seed, options, out):
-    command = [sys.executable, "-m", "toposieve", "fit", path_of(name), "--no-priors", "--out", out]
-    command += ["--seed", seed, "--time-limit", options.time_limit]
-    command += ["--workers", options.workers] if options.workers else []
-    started = time.monotonic()
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-    seconds, fit = time.monotonic() - started, toposieve.open_run(out).fit
+    run, seconds = timed_command(["fit", "--no-priors"], name, seed, options, out)
+    fit = run.fit
     above = fit.fits["nllh"].min() - BEST_KNOWN[name]
     claim = "converged" if fit.converged else "not converged"
     print(f"{name:<15} seed {seed} {above:+10.2f} {seconds:7.1f} s  {claim}", flush=True)
@@ -42,13 +32,7 @@ def confirm(name, best):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="*", default=list(BEST_KNOWN.index))
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
-    parser.add_argument("--time-limit", type=float, default=60)
-    parser.add_argument("--workers", type=int)
-    parser.add_argument("--keep", type=Path, help="a new folder, in which to keep the runs")
-    options, rows = parser.parse_args(), []
+    options, rows = parsed_options(__doc__, list(BEST_KNOWN.index), seeds=5, time_limit=60), []
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         for name in options.problems:

@@ -1,17 +1,11 @@
 """`toposieve run` on published problems whose optimum is hidden, and how well its seeds agree."""
 
-import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from cold_suite import path_of
-
-import toposieve
+from cold_suite import parsed_options, timed_command
 
 PROBLEMS = "armistead boehm brannmark crauste elowitz fiedler fujita rahman schwen zheng"
 LEADERS = 5
@@ -24,12 +18,7 @@ def claims_of(run):
 
 
 def ran(name, seed, options, out):
-    command = [sys.executable, "-m", "toposieve", "run", path_of(name), "--out", out]
-    command += ["--seed", seed, "--time-limit", options.time_limit]
-    command += ["--workers", options.workers] if options.workers else []
-    started = time.monotonic()
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
-    seconds, run = time.monotonic() - started, toposieve.open_run(out)
+    run, seconds = timed_command(["run"], name, seed, options, out)
     state = "converged" if run.ranking and run.ranking.converged else "not converged"
     print(f"{name:<10} seed {seed} {seconds:6.1f} s  {state}  {claims_of(run)}", flush=True)
     return run
@@ -63,13 +52,7 @@ def compare(name, runs):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="*", default=PROBLEMS.split())
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(3))
-    parser.add_argument("--time-limit", type=float, default=300)
-    parser.add_argument("--workers", type=int)
-    parser.add_argument("--keep", type=Path, help="a new folder, in which to keep the runs")
-    options, covered = parser.parse_args(), []
+    options, covered = parsed_options(__doc__, PROBLEMS.split(), seeds=3, time_limit=300), []
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         for name in options.problems:

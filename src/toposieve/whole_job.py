@@ -65,8 +65,7 @@ def run(
 
     def options(share: float) -> dict[str, Any]:
         left = execution.seconds_left(share)
-        where = {"workers": workers, "scheduler": scheduler, "device": device}
-        return {"effort": effort, "seed": seed, "time_limit": left, **where}
+        return {"effort": effort, "seed": seed, "time_limit": left, **execution.where}
 
     filter_problem(problem, out, **options(_FILTER_SHARE))
     ranking = rank(problem, out, by=by, **options(1 - _REPORT_SHARE))

@@ -13,6 +13,7 @@ import pytest
 from small_runs import LIGAND
 
 import toposieve
+from toposieve.problem.evaluator import Scores
 from toposieve.runs.encoding import decode, encode, exactly
 from toposieve.runs.execution import Execution
 from toposieve.runs.inputs import keep_inputs, restore_inputs
@@ -66,10 +67,16 @@ def test_wrappers_pass_on_whatever_an_evaluator_has():
         def curvature(self, values, free):
             return values.sum()
 
+        def __call__(self, values):
+            return Scores(values[:, 0], values[:, 0], np.zeros(len(values), np.int8))
+
     stop = Event()
-    outer = Counting(_Stoppable(Novel(), stop))
+    inner = Counting(_Stoppable(Novel(), stop))
+    outer = Counting(inner)
     assert outer.width == 3 and not hasattr(outer, "absent")
     assert outer.curvature(np.ones((2, 3)), np.eye(2, 3, dtype=bool)) == 6
+    outer(np.ones((4, 3)))
+    assert inner.evaluations == outer.evaluations == 4
     stop.set()
     with pytest.raises(OutOfTime):
         outer.curvature(np.ones((2, 3)), None)

@@ -116,15 +116,9 @@ def revise(
     ):
         return
     settings = {name: value for name, value in filtering.settings.items() if name != "score"}
-    where: dict[str, Any] = {
-        "workers": execution.workers,
-        "scheduler": execution.scheduler,
-        "device": execution.device,
-    }
     # A filter that was cut short is not carried on behind the user's back.
-    filter_problem(
-        problem, out, **settings, **where, time_limit=time_limit if filtering.is_finished else 0
-    )
+    time_limit = time_limit if filtering.is_finished else 0
+    filter_problem(problem, out, **settings, **execution.where, time_limit=time_limit)
 
 
 def _topofilter_options(

@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toposieve.fitting.projection import Projection
-from toposieve.problem.evaluator import WITNESS_RTOL, Evaluator, Floats
+from toposieve.problem.evaluator import WITNESS_RTOL, Counts, Evaluator, Floats
 from toposieve.problem.space import Choices
 from toposieve.structure.equivalence import Equivalence
-
-Counts = NDArray[np.int64]
 
 
 @dataclass

@@ -28,6 +28,10 @@ class KnownFits:
         return cls(findings.choices[rows], findings.values[rows])
 
     @classmethod
+    def of_one(cls, choices: Choices, values: Floats) -> "KnownFits":
+        return cls(np.tile(choices, (len(values), 1)), values)
+
+    @classmethod
     def joined(cls, projection: Projection, *parts: "KnownFits | None") -> "KnownFits":
         """Leaves out a fit that was made without this model space."""
         choices, values = [projection.space.root[None][:0]], [projection.box.lower[None][:0]]

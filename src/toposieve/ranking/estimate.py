@@ -24,7 +24,6 @@ class Tally:
     visits: Floats  # the share of each
     unit: Floats  # (snapshots, particles, coordinates)
     switches: Choices
-    best_cost: float
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from toposieve.ranking.fitting import fit_from
 from toposieve.ranking.joint import Joint
 from toposieve.ranking.posterior import PosteriorSearch
 from toposieve.ranking.selection import SelectionSearch
-from toposieve.ranking.space_prior import SpacePrior, choices_of
+from toposieve.ranking.space_prior import SpacePrior, choices_of, nearest_rows
 from toposieve.ranking.standing import Standing, by_criterion, by_evidence
 from toposieve.ranking.summary import LeadingFit, Outcome
 from toposieve.runs.results import stored
@@ -110,7 +110,7 @@ class RankingJob:
         searches = [
             PosteriorSearch(
                 Joint.of_one(self._study, self._prior.space, row),
-                KnownFits(np.tile(row, (len(found.others), 1)), found.others),
+                KnownFits.of_one(row, found.others),
                 (self._seed, 501, *row.tolist()),
                 self._effort * share,
                 leeway,
@@ -130,7 +130,7 @@ class RankingJob:
         optima = roots.optima()
         self._root_is_converged = min(optima, key=lambda each: each.best).is_converged
         others = (
-            KnownFits(np.tile(row, (len(each.others), 1)), each.others)
+            KnownFits.of_one(row, each.others)
             for row, each in zip(roots.choices, optima, strict=True)
         )
         known = KnownFits.joined(self._projection, *others, self._known[:most_known])
@@ -157,7 +157,7 @@ class RankingJob:
     def _search_globally(self, choices: Choices, demands: Demands) -> GlobalFits:
         known, guesses = KnownFits.of(self.fits), []
         for row in choices:
-            nearest = np.argsort((known.choices != row).sum(axis=1), kind="stable")[:4]
+            nearest = nearest_rows(known.choices, row, 4)
             guesses.append(
                 np.concatenate(
                     [known.values[nearest], nominal_guess(self._study, self._projection)]
@@ -174,7 +174,7 @@ class RankingJob:
         """From the samples nearest to each, and from the best fit known."""
         samples, tasks = standing.samples, []
         for row in choices_of(standing.patterns[:_REFITTED]):
-            nearest = np.argsort((samples.choices != row).sum(axis=1), kind="stable")[:6]
+            nearest = nearest_rows(samples.choices, row, 6)
             own = (
                 self.fits.values[[*self.fits.rows_of(row[None]), self.fits.cost.argmin()]]
                 if len(self.fits)

@@ -267,11 +267,4 @@ def _tally(joint: Joint, replicate: Replicate) -> Tally:
     classes, of_switches = distinct_rows(patterns)
     visits = np.bincount(of_switches[which]) / len(switches)
     unit, settings = map(np.array, zip(*replicate.snapshots, strict=True))
-    return Tally(
-        replicate.log_evidence,
-        patterns[classes],
-        visits,
-        unit,
-        settings,
-        float(replicate.particles.cost.min()),
-    )
+    return Tally(replicate.log_evidence, patterns[classes], visits, unit, settings)

@@ -14,7 +14,7 @@ from toposieve.fitting.result import KnownFits
 from toposieve.problem.space import OFF, ON, Choices
 from toposieve.ranking.estimate import Estimate
 from toposieve.ranking.joint import Joint
-from toposieve.ranking.space_prior import choices_of
+from toposieve.ranking.space_prior import choices_of, nearest_rows
 from toposieve.ranking.standing import Standing
 from toposieve.runs.search import OneRound, random_stream
 from toposieve.sampling.ridge_walk import Footholds, settled
@@ -47,7 +47,7 @@ class RunnersUp(OneRound):
         self.classes = rows if self._wanted > 0 and 0 < len(leaders) < len(rows) else rows[:0]
         tasks = []
         for row in self.classes:
-            nearest = np.argsort((known.choices != row).sum(axis=1), kind="stable")[:2]
+            nearest = nearest_rows(known.choices, row, 2)
             drawn = rng.choice(len(samples.weights), _STARTS - len(nearest), p=samples.weights)
             values = np.concatenate([known.values[nearest], samples.values[drawn]])
             was_off = ~joint.structure(

@@ -59,7 +59,7 @@ class SelectionSearch:
         best = np.argsort(first.cost, kind="stable")[:_STARTS]
         best = best[first.cost[best] <= first.best + 2]
         self._donors = first.values[best]
-        self._nominal = np.where(np.isnan(nominal), self._donors[0], nominal)
+        self._nominal = nominal
         prior = criterion.space_prior
         listed = prior.equivalence.classes(_MOST_LISTED)
         is_small = listed is not None and len(listed[0]) <= _MOST_FITTED_WHOLE * effort

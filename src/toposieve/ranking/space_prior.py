@@ -88,6 +88,11 @@ class SpacePrior:
         return np.where(chosen, pick(others, rng), switches).astype(np.int8)
 
 
+def nearest_rows(choices: Choices, submodel: Choices, count: int) -> Indices:
+    """Those that differ from `submodel` in the fewest hypotheses."""
+    return np.argsort((choices != submodel).sum(axis=1), kind="stable")[:count]
+
+
 def choices_of(patterns: Choices) -> Choices:
     """The submodel of each class that has everything irrelevant off."""
     return np.maximum(patterns, np.int8(OFF))

@@ -42,6 +42,11 @@ class Execution:
         if self.time_limit is not None and not isinstance(self.time_limit, Countdown):
             self.time_limit = Countdown(self.time_limit)
 
+    @property
+    def where(self) -> dict[str, Any]:
+        """The keywords with which another job works in the same place."""
+        return {"workers": self.workers, "scheduler": self.scheduler, "device": self.device}
+
     def seconds_left(self, share: float) -> float | None:
         """The time limit for a stage that should end once this share of the whole has passed."""
         if not (isinstance(self.time_limit, Countdown) and self.time_limit):

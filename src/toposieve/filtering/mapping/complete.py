@@ -14,12 +14,10 @@ from numpy.typing import NDArray
 from toposieve.filtering.mapping.repair import Effort, Start
 from toposieve.filtering.mapping.survey import Survey
 from toposieve.fitting.findings import Findings
-from toposieve.problem.evaluator import Floats, Mask
+from toposieve.problem.evaluator import Floats, Mask, Rows
 from toposieve.problem.space import OFF, ON, Choices
 from toposieve.runs.search import Progress, Task, random_stream
 from toposieve.structure.equivalence import Equivalence
-
-Rows = NDArray[np.intp]
 
 _TASKS_PER_ROUND, _STREAM = 32, 103
 _DONORS_NEARBY, _DONORS_FROM_AFAR = 8, 12
