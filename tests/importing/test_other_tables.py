@@ -1,6 +1,7 @@
 """The other tables that people write mean the same however they are saved and ordered."""
 
 import gzip
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from saved_tables import SAVINGS
 import toposieve
 from toposieve.formats.candidates import read_planned
 from toposieve.formats.hypotheses import read_hypotheses
+from toposieve.formats.invariants import read_invariants
 from toposieve.formats.tables import read_table
 
 MODEL = """
@@ -40,6 +42,12 @@ BOUNDS = [
     ["k2", "Inf", 0.25, 4.0, 0, 1.5],
 ]
 CONDITIONS = [["condition|Treatment", "dose|[dose]|dose(0)"], ["low", 0.5], ["high", 2.5]]
+INVARIANTS = [["model|Model", "invariant|Invariant"], ["one", "A*B = k*C"], ["two", "A - B^2"]]
+SUBSPACES = [
+    ["model_subspace_id", "model_subspace_petab_yaml", "k1", "k2"],
+    ["small", "problem.yaml", 0.25, "0;estimate"],
+    ["large", "problem.yaml", 1.5, "estimate"],
+]
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +115,30 @@ def test_petab_measurements(problem, tmp_path):
         return toposieve.load(index).study.measurements
 
     assert_alike(list(map(measurements, versions(tmp_path, [table.columns, *cells]))))
+
+
+def test_invariants(tmp_path):
+    names = dict.fromkeys(("one", "two"), ("A", "B", "C"))
+    found = [read_invariants(path, names, names) for path in versions(tmp_path, INVARIANTS)]
+    assert list(found[0]) == ["one", "two"]
+    assert_alike(found)
+
+
+def test_petab_select_model_spaces(problem):
+    index, spaces = problem.path.with_name("select.yaml"), []
+    for path in versions(problem.path.parent, SUBSPACES):
+        index.write_text(f"criterion: AIC\nmodel_space_files: [{path.name}]")
+        if "K1" in read_table(path, expected=SUBSPACES[0][:2]).columns:  # ids keep their case
+            with pytest.raises(toposieve.InputError, match="K1"):
+                toposieve.load(index)
+        else:
+            space = toposieve.load(index).space
+            labels = [
+                space.labels(np.array(row)) for s in space.subspaces for row in product(*s.allowed)
+            ]
+            spaces.append(sorted(map(sorted, labels)))
+    assert len(spaces[0]) == 3 and len(spaces) > len(SAVINGS)
+    assert_alike(spaces)
 
 
 def test_a_gzipped_model_gives_the_same_problem(tmp_path):
