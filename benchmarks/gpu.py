@@ -32,7 +32,7 @@ class OneWarpOnProcessor:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "model.ptx").write_text(to_ptx(program.text))
             subprocess.run(["ptxas", "-c", "-arch=sm_90", "model.ptx"], cwd=folder, check=True)
-        code = MachineCode(program.text)
+        code = MachineCode(program.listing)
 
         def run(plan, batch):
             workspace = np.zeros((program.slots, WARP))

@@ -2,8 +2,8 @@
 
     python benchmarks/start_up.py
 
-The models are a drawn cascade of 50 species, and Chen et al. 2009 with 500. Nothing about a model
-is ever cached; a first, untimed call makes sure that the driver is.
+The models are tor_core, a drawn cascade of 50 species, and Chen et al. 2009 with 500. Each is
+scored twice: the first call compiles it. An untimed call makes sure that the driver is compiled.
 """
 
 import os
@@ -47,6 +47,8 @@ def score(path):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        score(problem_files()["Boehm"])
-        print("50 species:", score(cascade(Path(folder))))
-        print("Chen:", score(problem_files()["Chen"]))
+        os.environ["TOPOSIEVE_CACHE"] = str(Path(folder, "code"))
+        files = problem_files() | {"50 species": cascade(Path(folder))}
+        score(files["Boehm"])
+        for name in ("tor_core", "50 species", "Chen"):
+            print(f"{name}: {score(files[name])}; again {score(files[name])}")

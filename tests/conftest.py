@@ -12,6 +12,11 @@ _DEFAULT_SUITES = Path(__file__).resolve().parents[2] / "shared" / "suites"
 _SUITES = Path(os.environ.get("TOPOSIEVE_SUITES", _DEFAULT_SUITES))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _temporary_cache(tmp_path_factory):
+    os.environ["TOPOSIEVE_CACHE"] = str(tmp_path_factory.mktemp("machine_code"))
+
+
 @pytest.fixture(scope="session")
 def suites():
     """Other people's test suites, which are read in place."""

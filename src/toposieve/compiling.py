@@ -2,11 +2,14 @@
 
 import zlib
 from collections.abc import Callable
+from functools import partial
 from inspect import getfile
 from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 # Nothing allocates, as counting references costs more than small loops do. Sums may be reordered,
@@ -34,11 +37,24 @@ def compiled(*uses: Any) -> Callable[[Any], Any]:
 def cached_njit(**options: Any) -> Callable[[Any], Any]:
     def decorate(function: Any) -> Any:
         try:
-            return njit(cache=True, nogil=True, **options)(function)
+            dispatcher: Any = njit(cache=True, nogil=True, **options)(function)
         except RuntimeError:  # the installation and the home folder are both read-only
             return njit(nogil=True, **options)(function)
+        dispatcher._cache = _QuickCache(function)
+        return dispatcher
 
     return decorate
+
+
+class _QuickCache(FunctionCache):
+    """Numba imports its whole compiler, and SciPy, to load code that only needs its runtime."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh = partial(rtsys.initialize, target_context)
+        try:
+            return super().load_overload(sig, target_context)
+        finally:
+            del target_context.refresh
 
 
 @compiled_part

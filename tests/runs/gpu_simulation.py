@@ -16,7 +16,7 @@ from toposieve.engine.native import MachineCode
 
 
 def simulated(program):
-    code = MachineCode(program.text)
+    code = MachineCode(program.listing)
     kernels = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)(code.address)
     driver.call_kernel = lambda _, which, w, code=code: kernels(int(which), w.ctypes.data)
     return cuda.jit(gpu.solve_on_grid)

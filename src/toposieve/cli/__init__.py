@@ -1,5 +1,7 @@
 """The `toposieve` command. Each subcommand is a thin call of one public function."""
 
+import atexit
+import gc
 import logging
 import pkgutil
 import sys
@@ -12,6 +14,7 @@ from toposieve.cli import commands
 from toposieve.errors import InputError
 
 _INTERRUPTED = 130  # the exit status after Ctrl-C
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -33,6 +36,9 @@ class _ToStandardError(logging.Handler):
 
 
 def main() -> None:
+    # Searching the libraries for garbage, as they load and at the end, is a quarter of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     # Where output is redirected on Windows, its encoding would have no χ.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):

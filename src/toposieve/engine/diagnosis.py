@@ -83,8 +83,8 @@ class _KeepingWorkspace(Processor):
     program: Program
     memory: NDArray
 
-    def workspace(self, program: Program) -> NDArray:
-        self.program, self.memory = program, super().workspace(program)
+    def workspace(self, program: Program, slots: int) -> NDArray:
+        self.program, self.memory = program, super().workspace(program, slots)
         return self.memory
 
 

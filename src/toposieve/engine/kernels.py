@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import reduce
 
 from toposieve.engine.elementary import absolute, minimum
-from toposieve.engine.emitter import Emitter
 from toposieve.engine.events import forget, settle, trigger_memory
 from toposieve.engine.instructions import Lanes
+from toposieve.engine.listing import Listing
 from toposieve.engine.rosenbrock import Rosenbrock
 from toposieve.engine.slots import Kernel, Layout, Slot
 from toposieve.engine.small_quantities import FLOOR_SHARE
@@ -23,16 +23,23 @@ _SCALE_WITHOUT_CLUE = 1e-6  # when every state starts at 0
 
 @dataclass(frozen=True)
 class Program:
-    """A model's kernels as LLVM text, with the slots that the driver needs to know."""
+    """A model's kernels, with the slots that the driver needs to know."""
 
-    text: str
-    slots: int
+    listing: Listing
     inputs: int  # first slot of the parameter vector
     state: range  # all that a pre-equilibration leaves behind; room for a copy follows
     flags: range  # which names the coming period changes; the values follow in the same order
     sources: dict[Expr, int]  # of change values, and of formulas after their readout ran
     system: System
     at_start: dict[str, int]  # by name, the slots of what held at the start of the last step
+
+    @property
+    def text(self) -> str:
+        return self.listing.emitted[0]
+
+    @property
+    def slots(self) -> int:
+        return self.listing.emitted[1]
 
 
 def build_program(
@@ -111,11 +118,9 @@ def build_program(
     }
     bodies = list(kernels.values())
     bodies += [[computing(formulas)] for formulas in readouts]
-    emitter = Emitter(layout, lanes)
-    text = emitter.module(bodies)
     sources = {formula: layout.slots[home] for formula, home in homes.items()}
     named = {each.name: each for each in layout.slots} | {TIME.name: method.t}
     for x, old, peak in zip(system.states, method.old.items, stepper.peak.items, strict=True):
         named |= {x.name: old, f"@peak.{x.name}": peak}
     at_start = {name: layout.slots[each] for name, each in named.items()}
-    return Program(text, emitter.slots_used, inputs, state, flags, sources, system, at_start)
+    return Program(Listing(bodies, layout, lanes), inputs, state, flags, sources, system, at_start)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toposieve.engine.emitter import Emitter
 from toposieve.engine.instructions import Lanes
+from toposieve.engine.listing import Listing
 from toposieve.engine.native import MachineCode
 from toposieve.engine.observation_terms import (
     Form,
@@ -128,9 +128,8 @@ class ObservationModel:
             outputs = map(in_slots, term.form.template.outputs(names[: counts[0] + counts[1]]))
             values = list(zip(targets, outputs, strict=False))
             kernels += [[Assign(dict(values))], [Assign(dict(values[:1]))]]
-        emitter = Emitter(layout, Lanes(PACKET, PACKET))
-        self._code = MachineCode(emitter.module(kernels))
-        self.slots = emitter.slots_used
+        self._code = MachineCode(Listing(kernels, layout, Lanes(PACKET, PACKET)))
+        self.slots = self._code.slots
         return first_argument, first_output
 
     def _block(self, terms: Sequence[Term]) -> tuple:

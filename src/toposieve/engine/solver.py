@@ -35,15 +35,15 @@ class Processor:
         self.lanes = lanes or host_lanes()
 
     def load(self, program: Program) -> Callable[[tables.Plan, tables.Batch], None]:
-        code = MachineCode(program.text)
+        code = MachineCode(program.listing)
 
         def run(plan: tables.Plan, batch: tables.Batch) -> None:
-            solve_rows(code.address, self.workspace(program), plan, batch, 0, 1)
+            solve_rows(code.address, self.workspace(program, code.slots), plan, batch, 0, 1)
 
         return run
 
-    def workspace(self, program: Program) -> NDArray:
-        return aligned_workspace(program.slots, self.lanes.width)
+    def workspace(self, program: Program, slots: int) -> NDArray:
+        return aligned_workspace(slots, self.lanes.width)
 
 
 def aligned_workspace(slots: int, lanes: int) -> Floats:

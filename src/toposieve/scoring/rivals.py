@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toposieve.errors import InputError
-from toposieve.runs.execution import Execution
-from toposieve.runs.run import Run
 from toposieve.runs.store import Store
 from toposieve.scoring.problem import CompiledProblem
+
+if TYPE_CHECKING:
+    from toposieve.runs.run import Run
 
 _RECORD, _FOLDER = "rivals", "models"
 
@@ -31,8 +32,10 @@ class RivalProblems(CompiledProblem):
 
 
 @contextmanager
-def run_of_rivals(rivals: RivalProblems, out: Path | str | None) -> Iterator[Run]:
+def run_of_rivals(rivals: RivalProblems, out: Path | str | None) -> Iterator["Run"]:
     """The run in `out`, which must be new or of the same rivals. It drives no search itself."""
+    from toposieve.runs.execution import Execution  # scoring starts sooner without it
+
     with Execution(workers=1).open(out) as run:
         names = run.store.load(_RECORD)
         if run.store.inputs() or sorted(names or rivals.models) != sorted(rivals.models):
