@@ -70,9 +70,10 @@ def solve_rows(entry: int, w: NDArray, plan: Plan, batch: Batch, first: int, str
                         _attend(entry, w, lane, plan, batch)
                         unsettled |= w[Slot.ATTEND.value, lane] != 0
                 elif row < len(batch.values):
-                    _take_row(entry, w, lane, plan, batch, row)
+                    _take_row(w, lane, plan, batch, row)
                     row += stride
                     unsettled = True
+            _serve_requests(entry, w)
         if not _any_active(w, Slot.ACTIVE.value):
             return
         call_kernel(entry, Kernel.STEP.value, w)
@@ -89,14 +90,20 @@ def _any_active(w: NDArray, slot: int) -> bool:
 
 
 @_part
-def _call_for(entry: int, which: int, w: NDArray, lane: int) -> None:
-    w[Slot.CHOSEN.value, lane] = 1
-    call_kernel(entry, which, w)
-    w[Slot.CHOSEN.value, lane] = 0
+def _serve_requests(entry: int, w: NDArray) -> None:
+    """Lanes that wait for the same kernel share one call."""
+    for first in range(w.shape[1]):
+        which = w[Slot.REQUEST.value, first]
+        if which:
+            for lane in range(w.shape[1]):
+                is_chosen = w[Slot.REQUEST.value, lane] == which
+                w[Slot.CHOSEN.value, lane] = is_chosen
+                w[Slot.REQUEST.value, lane] *= not is_chosen
+            call_kernel(entry, int(which), w)
 
 
 @_part
-def _take_row(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch, row: int) -> None:
+def _take_row(w: NDArray, lane: int, plan: Plan, batch: Batch, row: int) -> None:
     for column in range(batch.values.shape[1]):
         w[plan.inputs + column, lane] = batch.values[row, column]
     for slot in range(Slot.STEADY.value, Slot.POINT.value + 1):
@@ -108,7 +115,7 @@ def _take_row(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch, row: 
     w[Slot.ACTIVE.value, lane] = w[Slot.ATTEND.value, lane] = 1
     w[Slot.SEGMENT.value, lane] = -1
     w[Slot.WAKE.value, lane] = math.nan
-    _call_for(entry, Kernel.PREPARE.value, w, lane)
+    w[Slot.REQUEST.value, lane] = Kernel.PREPARE.value
 
 
 @_part
@@ -124,7 +131,7 @@ def _attend(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch) -> None
         is_read = w[Slot.POINT.value, lane] == segment.end_point
         is_over = until >= segment.end or _is_steady(w, lane)
         if not (is_read and is_over):
-            return _pass_switch(entry, w, lane)
+            return _pass_switch(w, lane)
         if segment.saves:
             _copy_state(w, lane, plan.first_state, plan.first_state + plan.state_size, plan)
     index = _next_segment(w, lane, batch, index)
@@ -145,7 +152,9 @@ def _has_remedy(entry: int, w: NDArray, lane: int) -> bool:
         return True
     if w[Slot.STATUS.value, lane] == Status.OVER_LIMIT.value or w[Slot.PINNED.value, lane]:
         return False
-    _call_for(entry, Kernel.PIN.value, w, lane)
+    for other in range(w.shape[1]):
+        w[Slot.CHOSEN.value, other] = other == lane
+    call_kernel(entry, Kernel.PIN.value, w)
     return bool(w[Slot.PINNED.value, lane])
 
 
@@ -179,7 +188,7 @@ def _is_steady(w: NDArray, lane: int) -> bool:
 
 
 @_part
-def _pass_switch(entry: int, w: NDArray, lane: int) -> None:
+def _pass_switch(w: NDArray, lane: int) -> None:
     """Switches flip in two moves: on arrival, and an instant later, once outputs are read."""
     now = w[Slot.NOW.value, lane]
     if not w[Slot.CROSSED.value, lane]:
@@ -188,7 +197,7 @@ def _pass_switch(entry: int, w: NDArray, lane: int) -> None:
             return
         if w[Slot.SETTLED.value, lane]:
             w[Slot.UNTIL.value, lane] = now + max(abs(now) * 2.3e-16, 1e-100)
-    _call_for(entry, Kernel.CROSS.value, w, lane)
+    w[Slot.REQUEST.value, lane] = Kernel.CROSS.value
     w[Slot.STEPS_LEFT.value, lane] -= 1
 
 
@@ -203,8 +212,10 @@ def _begin_segment(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch, 
     w[Slot.CROSSED.value, lane] = 0
     for flag in range(plan.first_flag, plan.first_flag + plan.flag_count):
         w[flag, lane] = 0
-    if segment.end_change > segment.first_change:
-        call_kernel(entry, Kernel.CHANGE_VALUES.value, w)
+    for position in range(segment.first_change, segment.end_change):
+        if plan.changes[position].source >= 0:
+            call_kernel(entry, Kernel.CHANGE_VALUES.value, w)
+            break
     for position in range(segment.first_change, segment.end_change):
         change = plan.changes[position]
         flag = plan.first_flag + change.target
@@ -213,7 +224,7 @@ def _begin_segment(entry: int, w: NDArray, lane: int, plan: Plan, batch: Batch, 
             w[change.source, lane] if change.source >= 0 else change.value
         )
     fresh = segment.origin == tables.FRESH
-    _call_for(entry, Kernel.START.value if fresh else Kernel.CONTINUE.value, w, lane)
+    w[Slot.REQUEST.value, lane] = Kernel.START.value if fresh else Kernel.CONTINUE.value
     _await_point(w, lane, plan, batch, segment.first_point)
 
 

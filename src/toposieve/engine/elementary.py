@@ -1,7 +1,8 @@
 """Elementary functions in plain arithmetic, so that they run on whole vectors and on a GPU.
 
 Two primitives read and write a double's leading bits: `rough_log2` and its inverse `rough_exp2`
-are exact at powers of two and linear in between.
+are exact at powers of two and linear in between. Two more split a positive double exactly, into
+an `exponent` of two and a `mantissa` between √½ and √2.
 """
 
 import math
@@ -31,7 +32,8 @@ _PI = (3.1415926218032837, 3.178650942459171e-08, 1.2246467991473532e-16)
 
 def clip(x: Expr, low: Operand, high: Operand) -> Expr:
     """NaN stays NaN."""
-    return where(x < low, low, where(x > high, high, x))
+    x = where(x > high, high, x)
+    return where(x < low, low, x)
 
 
 def is_whole(x: Expr) -> Expr:
@@ -65,15 +67,17 @@ def _exp(x: Expr) -> Expr:
     return series * rough_exp2(half) * rough_exp2(n - half)
 
 
-def _log(x: Expr) -> Expr:
-    shift = where(x < 1, 64, -64)  # away from both ends of the exponent's range
-    scaled = x * where(x < 1, 2.0**64, 2.0**-64)
-    n = floor(rough_log2(scaled) + (2 - math.sqrt(2)))
-    mantissa = scaled * rough_exp2(-n)
+def _log_of_positive(x: Expr) -> Expr:
+    is_subnormal = x < 2.0**-1022
+    scaled = where(is_subnormal, x * 2.0**64, x)
+    mantissa, n = apply("mantissa", scaled), apply("exponent", scaled) - where(is_subnormal, 64, 0)
     s = (mantissa - 1) / (mantissa + 1)
-    series = s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(10)])
-    regular = (n - shift) * math.log(2) + series
-    return where(x > 0, where(x < INFINITY, regular, x), where(equal(x, 0), -INFINITY, NAN))
+    return n * math.log(2) + s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(10)])
+
+
+def _log(x: Expr) -> Expr:
+    irregular = where(x > 0, x, where(equal(x, 0), -INFINITY, NAN))
+    return where((x > 0) & (x < INFINITY), _log_of_positive(x), irregular)
 
 
 def _whole_power(x: Expr, n: int) -> Expr:
@@ -83,13 +87,28 @@ def _whole_power(x: Expr, n: int) -> Expr:
     return half * half * _whole_power(x, n % 2)
 
 
+def _is_spelled_by_products(y: Expr) -> bool:
+    return y.op == "number" and abs(y.value) <= 64 and (2 * y.value).is_integer()
+
+
 def _pow(x: Expr, y: Expr) -> Expr:
-    if y.op == "number" and abs(y.value) <= 64 and (2 * y.value).is_integer():
+    if _is_spelled_by_products(y):
         size = _whole_power(x, int(abs(y.value))) * (ONE if y.value.is_integer() else sqrt(x))
         return size if y.value > 0 else 1 / size
     size = where(equal(y, 0), 1, _exp(y * _log(absolute(x))))
     size = where(is_whole(x) & is_whole(y) & (y > 0), floor(size + 0.5), size)  # 2^3 is 8
     return where(x < 0, where(is_whole(y), where(is_whole(y * 0.5), size, -size), NAN), size)
+
+
+def power_in_rate(x: Expr, y: Expr) -> Expr:
+    """Cheaper than "pow": whole results are not rounded, and a negative x must have a whole y."""
+    if _is_spelled_by_products(y):
+        return x**y
+    size = absolute(x)
+    is_regular = (size > 0) & (size < INFINITY)
+    # As good as infinite, but 0 when y is. NaN stays NaN.
+    logarithm = where(is_regular, _log_of_positive(size), minimum(size, 2) * 1e300 - 1e300)
+    return apply("exp", y * logarithm) * where(x < 0, where(is_whole(y * 0.5), 1, -1), 1)
 
 
 def _sine(x: Expr, phase: float) -> Expr:

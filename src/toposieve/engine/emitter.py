@@ -5,6 +5,7 @@ from itertools import count
 
 from toposieve.engine.elementary import in_arithmetic
 from toposieve.engine.instructions import Function, Lanes
+from toposieve.engine.lowering import in_issue_order, lowered
 from toposieve.engine.slots import Layout
 from toposieve.engine.statements import (
     Assign,
@@ -116,13 +117,27 @@ class Emitter:
         f.label(done)
         return following
 
+    def _lowered(self, values: Mapping[Expr, Operand]) -> dict[Expr, Expr]:
+        formulas = lowered([self._in_arithmetic(number(value)) for value in values.values()])
+        return dict(zip(values, formulas, strict=True))
+
     def _for_each(self, f: Function, repeats: int, values: Mapping[Expr, Operand]) -> None:
         """Targets outside the arrays are running totals, and stay in registers."""
         slots, looped = self._layout.slots, self._layout.looped
-        formulas = {target: self._in_arithmetic(number(value)) for target, value in values.items()}
+        formulas = self._lowered(values)
         totals = [target for target in formulas if target not in looped]
-        leaves = [each for each in walk(formulas.values()) if each.op == "symbol"]
-        outside = {x: f.load(f.address(slots[x])) for x in [*leaves, *totals] if x not in looped}
+        outside = {total: f.load(f.address(slots[total])) for total in totals}
+        moving = {*looped, *totals}
+        for each in walk(formulas.values()):
+            if each in moving or not moving.isdisjoint(each.args):
+                moving.add(each)
+            elif each.args:
+                outside[each] = f.compute(each, [outside[arg] for arg in each.args])
+            else:
+                is_number = each.op == "number"
+                outside[each] = (
+                    f.number(each.value) if is_number else f.load(f.address(slots[each]))
+                )
 
         def body(index: str, *carried: str) -> list[str]:
             row = f"[{self._lanes.stride} x double]"
@@ -131,8 +146,6 @@ class Emitter:
             for each in walk(formulas.values(), known):
                 if each.args:
                     known[each] = f.compute(each, [known[arg] for arg in each.args])
-                elif each.op == "number":
-                    known[each] = f.number(each.value)
                 else:
                     known[each] = f.load(f.address(looped[each], base))
             for target in formulas:
@@ -145,8 +158,7 @@ class Emitter:
             f.store(value, f.address(slots[total]))
 
     def _assign(self, outer: Function, values: Mapping[Expr, Operand]) -> None:
-        formulas = {target: self._in_arithmetic(number(value)) for target, value in values.items()}
-        pieces = _cut(_in_safe_order(formulas))
+        pieces = _cut(_in_safe_order(self._lowered(values)))
         last_piece = {
             arg: index
             for index, piece in enumerate(pieces)
@@ -202,8 +214,7 @@ class Emitter:
 
         def update(index: str) -> None:
             d, c, a, b = map(at, entries(update_table, 4, index))
-            product = f.arithmetic("fmul", f.load(a), f.load(b))
-            f.store(f.arithmetic("fsub", f.load(c), product), d)
+            f.store(f.call("fmuladd", f.load(a), f.load(b), f.load(c)), d)
 
         def pivot_step(index: str) -> None:
             pivot, first, end = entries(head_table, 3, index)
@@ -228,11 +239,11 @@ def _in_safe_order(formulas: Mapping[Expr, Expr]) -> list[Action]:
     """Each store comes as soon as its value is there and its target's old value is not needed."""
     # A bare symbol is copied first, since its own slot may be overwritten.
     copies = {
-        target: node("add", (formula,)) if formula in formulas else formula
+        target: node("copy", (formula,)) if formula in formulas else formula
         for target, formula in formulas.items()
         if formula is not target
     }
-    nodes = [each for each in walk(copies.values()) if each.args]
+    nodes = in_issue_order(copies.values())
     position = {each: index for index, each in enumerate(nodes)}
     last_read = {arg: index for index, each in enumerate(nodes) for arg in each.args}
     stores: dict[int, list[Action]] = {}

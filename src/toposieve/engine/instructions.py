@@ -6,9 +6,14 @@ from dataclasses import dataclass
 from toposieve.problem.expression import Expr
 
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq"}
-_INTRINSICS = {"abs": "fabs", "floor": "floor", "sqrt": "sqrt"}
+_INTRINSICS = {"abs": "fabs", "floor": "floor", "sqrt": "sqrt", "fma": "fmuladd"}
+_ARITHMETIC = {
+    op: f"f{op[-3:]}" for op in ("add", "sub", "mul", "div", "rounded_add", "rounded_sub")
+}
 _LOGICAL = frozenset({*_COMPARISONS, "and", "or", "not"})
 _MANTISSA_STEPS = 2.0**20  # in the upper half of a double
+_WHOLE = 2.0**52  # from here on a double's low bits are a whole number, with no conversion
+_LEAST_MANTISSA = 0.5**0.5
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,11 @@ class Lanes:
 
     def declarations(self) -> list[str]:
         real = self.type("double")
-        return [f"declare {real} {self.intrinsic(name)}({real})" for name in _INTRINSICS.values()]
+        counts = dict.fromkeys(_INTRINSICS.values(), 1) | {"fmuladd": 3}
+        return [
+            f"declare {real} {self.intrinsic(name)}({', '.join([real] * count)})"
+            for name, count in counts.items()
+        ]
 
 
 class Function:
@@ -39,6 +48,7 @@ class Function:
         self.block = "start"
         self._real, self._bit = lanes.type("double"), lanes.type("i1")
         self._bits: dict[str, str] = {}  # of values that are truths
+        self._choices: set[str] = set()
         self._access = f"align {8 * lanes.width}"
 
     def emit(self, instruction: str) -> str:
@@ -59,13 +69,22 @@ class Function:
         return self.emit(f"load {self._real}, ptr {address}, {self._access}")
 
     def store(self, value: str, address: str) -> None:
-        self.lines.append(f"store {self._real} {value}, ptr {address}, {self._access}")
+        # LLVM would turn a choice into a masked store, which takes AMD's processors 20 cycles.
+        kind = "store volatile" if value in self._choices and self.lanes.width > 1 else "store"
+        self.lines.append(f"{kind} {self._real} {value}, ptr {address}, {self._access}")
 
     def number(self, value: float) -> str:
-        return self.lanes.constant("double", "0x" + struct.pack(">d", value).hex().upper())
+        return self.lanes.constant("double", f"0x{_bits_of(value):016X}")
 
     def arithmetic(self, operation: str, a: str, b: str) -> str:
-        return self.emit(f"{operation} contract {self._real} {a}, {b}")
+        return self.emit(f"{operation} {self._real} {a}, {b}")
+
+    def negative(self, value: str) -> str:
+        return self.emit(f"fneg {self._real} {value}")
+
+    def call(self, intrinsic: str, *args: str) -> str:
+        typed = ", ".join([f"{self._real} {arg}" for arg in args])
+        return self.emit(f"call {self._real} {self.lanes.intrinsic(intrinsic)}({typed})")
 
     def any_lane(self, value: str) -> str:
         bits = self._truth(value)
@@ -77,20 +96,13 @@ class Function:
 
     def compute(self, formula: Expr, args: list[str]) -> str:
         """The value of one node, given those of its arguments."""
-        op, real = formula.op, self._real
-        if op in ("add", "mul"):
-            total = args[0]
-            for arg in args[1:]:
-                total = self.arithmetic(f"f{op}", total, arg)
-            return total
-        if op == "div":
-            return self.arithmetic("fdiv", *args)
-        if op in ("rounded_add", "rounded_sub"):  # never fused with a product
-            return self.emit(f"f{op[-3:]} {real} {args[0]}, {args[1]}")
+        op = formula.op
+        if op in _ARITHMETIC:
+            return self.arithmetic(_ARITHMETIC[op], *args)
         if op in _INTRINSICS:
-            return self.emit(
-                f"call {real} {self.lanes.intrinsic(_INTRINSICS[op])}({real} {args[0]})"
-            )
+            return self.call(_INTRINSICS[op], *args)
+        if op in ("neg", "copy"):
+            return self.negative(*args) if op == "neg" else args[0]
         if op == "where":
             return self._select(self._truth(args[0]), args[1], args[2])
         if op in _LOGICAL:
@@ -98,6 +110,8 @@ class Function:
             value = self._select(bits, self.number(1), self.number(0))
             self._bits[value] = bits
             return value
+        if op in ("exponent", "mantissa"):
+            return self._part_of_double(op, args[0])
         return {"rough_log2": self._rough_log2, "rough_exp2": self._rough_exp2}[op](args[0])
 
     def _logic(self, op: str, args: list[str]) -> str:
@@ -115,22 +129,34 @@ class Function:
 
     def _select(self, condition: str, then: str, otherwise: str) -> str:
         real = self._real
-        return self.emit(f"select {self._bit} {condition}, {real} {then}, {real} {otherwise}")
+        choice = self.emit(f"select {self._bit} {condition}, {real} {then}, {real} {otherwise}")
+        self._choices.add(choice)
+        return choice
+
+    def _on_bits(self, x: str, *operations: tuple[str, int]) -> str:
+        long = self.lanes.type("i64")
+        bits = self.emit(f"bitcast {self._real} {x} to {long}")
+        for operation, operand in operations:
+            bits = self.emit(f"{operation} {long} {bits}, {self.lanes.constant('i64', operand)}")
+        return self.emit(f"bitcast {long} {bits} to {self._real}")
+
+    def _part_of_double(self, part: str, x: str) -> str:
+        carry = ("add", _bits_of(1) - _bits_of(_LEAST_MANTISSA))
+        if part == "mantissa":
+            return self._on_bits(x, carry, ("and", 2**52 - 1), ("add", _bits_of(_LEAST_MANTISSA)))
+        biased = self._on_bits(x, carry, ("lshr", 52), ("or", _bits_of(_WHOLE)))
+        return self.arithmetic("fsub", biased, self.number(_WHOLE + 1023))
 
     def _rough_log2(self, x: str) -> str:
-        long, short = self.lanes.type("i64"), self.lanes.type("i32")
-        bits = self.emit(f"bitcast {self._real} {x} to {long}")
-        bits = self.emit(f"lshr {long} {bits}, {self.lanes.constant('i64', 32)}")
-        bits = self.emit(f"trunc {long} {bits} to {short}")
-        steps = self.emit(f"sitofp {short} {bits} to {self._real}")
-        biased = self.arithmetic("fmul", steps, self.number(1 / _MANTISSA_STEPS))
-        return self.arithmetic("fsub", biased, self.number(1023))
+        steps = self._on_bits(x, ("lshr", 32), ("or", _bits_of(_WHOLE)))
+        bias = self.number(-_WHOLE / _MANTISSA_STEPS - 1023)
+        return self.call("fmuladd", steps, self.number(1 / _MANTISSA_STEPS), bias)
 
     def _rough_exp2(self, x: str) -> str:
-        # Adding 2^52 leaves a whole number in the low bits, without a conversion that could trap.
-        long = self.lanes.type("i64")
-        steps = self.arithmetic("fmul", x, self.number(_MANTISSA_STEPS))
-        steps = self.arithmetic("fadd", steps, self.number(2.0**52 + 1023 * _MANTISSA_STEPS))
-        bits = self.emit(f"bitcast {self._real} {steps} to {long}")
-        bits = self.emit(f"shl {long} {bits}, {self.lanes.constant('i64', 32)}")
-        return self.emit(f"bitcast {long} {bits} to {self._real}")
+        bias = self.number(_WHOLE + 1023 * _MANTISSA_STEPS)
+        steps = self.call("fmuladd", x, self.number(_MANTISSA_STEPS), bias)
+        return self._on_bits(steps, ("shl", 32))
+
+
+def _bits_of(value: float) -> int:
+    return int.from_bytes(struct.pack(">d", value))

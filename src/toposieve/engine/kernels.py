@@ -15,7 +15,7 @@ from toposieve.engine.statements import Assign, ForEach, Routine, Statement, onl
 from toposieve.engine.stepping import Stepper
 from toposieve.engine.system import System
 from toposieve.engine.unseen import Pins
-from toposieve.problem.expression import INFINITY, TIME, ZERO, Expr, Operand, where
+from toposieve.problem.expression import INFINITY, TIME, ZERO, Expr, Operand, walk, where
 
 _CHOSEN, _NOW = Slot.CHOSEN.symbol, Slot.NOW.symbol
 _SCALE_WITHOUT_CLUE = 1e-6  # when every state starts at 0
@@ -113,7 +113,7 @@ def build_program(
             Assign(only_where(_CHOSEN, {_NOW: TIME} | stepper.count_stalls())),
             carry_on,
         ],
-        Kernel.INTERPOLATE: [stepper.interpolate],
+        Kernel.INTERPOLATE: method.interpolate(set(walk(f for own in readouts for f in own))),
         Kernel.PIN: pins.find(),
     }
     bodies = list(kernels.values())

@@ -9,7 +9,7 @@ from functools import reduce
 from operator import or_
 
 from toposieve.engine import tableau, tables
-from toposieve.engine.elementary import absolute, maximum
+from toposieve.engine.elementary import absolute, maximum, minimum
 from toposieve.engine.rosenbrock import Rosenbrock
 from toposieve.engine.slots import Layout, Slot
 from toposieve.engine.statements import Assign, IfAny, Routine, Statement, only_where
@@ -45,13 +45,14 @@ class Regrowth:
         m = self._method
         share = _LONG_GROWTH * m.h / (m.t - self.since)
         exponential = where(share < 1, 1 + maximum(share, _COARSE_GROWTH), INFINITY)
-        # A diagonal entry is -1/pivot, and the pivot 1/(γh) less the rate of feeding on itself.
-        coarse = m.h / (_COARSE_GROWTH - 1 / tableau.GAMMA)
-        sunk, signs = [], []
+        # A diagonal entry is 1/pivot, and the pivot 1/(γh) less the rate of feeding on itself.
+        coarse = m.h / (1 / tableau.GAMMA - _COARSE_GROWTH)
+        sunk, signs, faint = [], [], []
         for i, level in self._faint.items():
             old, new = absolute(m.old.items[i]), absolute(m.new.items[i])
+            faint.append((minimum(old, new) < level) & maximum(old, new))
             has_fallen = self._peaks[i] > FALLEN * level
-            grows = (m.lu.entries[i, i] < coarse) | (new > old * exponential)
+            grows = (m.lu.entries[i, i] > coarse) | (new > old * exponential)
             sunk.append(has_fallen & (new < level) & new)
             signs.append((old < level) & old & (grows | (has_fallen & (new > level))))
         has_sunk = reduce(or_, sunk) | (_DEEP & self.has_sunk)
@@ -59,27 +60,31 @@ class Regrowth:
         is_suspect = where(_DEEP, has_sunk, is_suspect)
         accepted = Slot.ACCEPTED.symbol
         values = {self.has_sunk: where(accepted, has_sunk, self.has_sunk)}
-        return [
+        look: list[Statement] = [
             Assign(values | {self._is_suspect: accepted & is_suspect}),
             IfAny(self._is_suspect, [Routine(self._growing_mode())]),
+        ]
+        return [
+            Assign({self._is_suspect: accepted & reduce(or_, faint, self.has_sunk)}),
+            IfAny(self._is_suspect, [Routine(look)]),
         ]
 
     def _growing_mode(self) -> list[Statement]:
         """If the faint states grow by themselves, their block has a negative pivot."""
         m = self._method
-        shifted = {m.lu.entries[i, i]: INFINITY for i in range(m.size)}
+        shifted = {m.lu.entries[i, i]: -INFINITY for i in range(m.size)}
         own = [m.lu.entries[i, i] for i in self._faint]
         slowest = where(_DEEP, _WHOLE_RANGE / (Slot.END.symbol - m.t), 1 / (_NOW - _BEGIN))
         for entry, (i, level) in zip(own, self._faint.items(), strict=True):
             exists = m.new.items[i] | (_DEEP & self._peaks[i])
             takes_part = (absolute(m.old.items[i]) < FALLEN * level) & exists
-            shifted[entry] = where(takes_part, entry + slowest, INFINITY)
+            shifted[entry] = where(takes_part, entry - slowest, -INFINITY)
         return [
             m.linearise,
             Assign(shifted),
-            _report(self._is_suspect & reduce(or_, [entry < 0 for entry in own])),
-            m.factor,
             _report(self._is_suspect & reduce(or_, [entry > 0 for entry in own])),
+            m.factor,
+            _report(self._is_suspect & reduce(or_, [entry < 0 for entry in own])),
         ]
 
 

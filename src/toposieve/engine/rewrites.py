@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from toposieve.engine.elementary import is_whole
+from toposieve.engine.elementary import is_whole, power_in_rate
 from toposieve.engine.slots import Layout
 from toposieve.problem.equations import Dependence
 from toposieve.problem.expression import (
@@ -91,6 +91,13 @@ def with_roots_guarded(
 
     rewrite = Rewriter(guard)
     return [rewrite(root) for root in roots], [each for each in guards if each is not ZERO]
+
+
+def with_cheap_powers(on_state: Dependence) -> Rewriter:
+    """For rates whose roots are guarded, and their derivatives."""
+    return Rewriter(
+        lambda f: power_in_rate(*f.args) if f.op == "pow" and on_state(f.args[0]) else f
+    )
 
 
 def with_exact_balances(roots: Sequence[Expr]) -> list[Expr]:

@@ -16,6 +16,7 @@ class Slot(IntEnum):
     PATIENCE = auto()  # how long a steady state may take to arrive
     ACTIVE = auto()  # the lane has a job
     CHOSEN = auto()  # the next kernel is for this lane
+    REQUEST = auto()  # a kernel that this lane waits for, or 0
     NOW = auto()  # the end of the last step
     BEGIN = auto()  # of the period
     END = auto()  # of the period; inf when looking for a steady state

@@ -47,7 +47,7 @@ class Routine:
 class Eliminate:
     """Gaussian elimination as a loop over a table, for systems too large to write out.
 
-    An update (d, c, a, b) is d = c - a * b. Each pivot p becomes -1 / p before its updates.
+    An update (d, c, a, b) is d = c + a * b. Each pivot p becomes -1 / p before its updates.
     """
 
     pivots: Sequence[tuple[Expr | None, Sequence[tuple[Expr, Expr, Expr, Expr]]]]

@@ -6,7 +6,7 @@ from operator import and_, or_
 from toposieve.engine.elementary import maximum, minimum
 from toposieve.engine.rosenbrock import Rosenbrock
 from toposieve.engine.slots import Layout, Slot
-from toposieve.engine.statements import ForEach, IfAny, Statement
+from toposieve.engine.statements import Assign, ForEach, IfAny, Routine, Statement
 from toposieve.engine.switches import Switches
 from toposieve.problem.evaluator import Status
 from toposieve.problem.expression import INFINITY, ONE, ZERO, Expr, Operand, substitution, where
@@ -33,6 +33,7 @@ class SteadyState:
         self._may_end = self.is_sought & (method.t > _LAST_SWITCH if awaits_time else ONE)
         names = ("fastest_so_far", "motion", "drift", "is_late")
         self.fastest_so_far, self.motion, self._drift, self._is_late = map(layout.scalar, names)
+        self.outruns_growth = layout.scalar("outruns_growth")
         # A linear network without negative flows cannot oscillate for ever. If it is stable, a few
         # very long implicit steps solve for its end state, and how they get there does not matter.
         self._is_network = ZERO
@@ -73,16 +74,21 @@ class SteadyState:
         status = where(drifts, where(at_horizon, Status.NO_STEADY_STATE, Status.TOO_SLOW), 0)
         return (at_rest | at_horizon) & ~drifts, status
 
-    def outruns_growth(self) -> Expr:
-        """Whether the step is long enough to damp a growing mode, and settle on an unstable state.
+    def check_growth(self) -> list[Statement]:
+        """Sets `outruns_growth` if the step damps a growing mode, as if its origin were stable.
 
         Such a mode turns the determinant of its block negative. States that rest exactly are left
         out.
         """
         m = self._method
-        flipped = [(m.lu.entries[i, i] > 0) & m.k[0].items[i] for i in range(m.size)]
+        inverse_pivots = [m.lu.entries[i, i] for i in range(m.size)]
+        flipped = [(x < 0) & k for x, k in zip(inverse_pivots, m.k[0].items, strict=True)]
         odd = [
             reduce(lambda sign, i: where(flipped[i], -sign, sign), block, ONE) < 0
             for block in m.lu.blocks()
         ]
-        return reduce(or_, odd, self._is_network & reduce(or_, flipped, ZERO))
+        outruns = reduce(or_, odd, self._is_network & reduce(or_, flipped, ZERO))
+        return [
+            Assign({self.outruns_growth: reduce(minimum, inverse_pivots, ZERO) < 0}),
+            IfAny(self.outruns_growth, [Routine([Assign({self.outruns_growth: outruns})])]),
+        ]

@@ -87,8 +87,7 @@ class Stepper:
         self._next_h, self._error, self._bulge = scalar("next_h"), scalar("error"), scalar("bulge")
         self._rtol, self._stalls = scalar("rtol"), scalar("stalls")
         self._invalid, self._interpolates = scalar("invalid"), scalar("interpolates")
-        weights = [scalar("weight") for _ in method.k]
-        self.interpolate = Routine(method.interpolate(weights, scalar("theta")))
+        self.interpolate = Routine(method.interpolate(set(system.states)))
 
     def step(self) -> list[Statement]:
         m = self._method
@@ -109,6 +108,7 @@ class Stepper:
             ),
             *self._positivity.check(self.peak.items, self._floor),
             *self._poles.check(),
+            *self._steady_state.check_growth(),
             self._steady_state.measure_drift(peak + 1e-3 * self._scale),
             Assign(self._verdict()),
             *self._tolerances.check(),
@@ -191,7 +191,7 @@ class Stepper:
         bulge = rough_log2(self._bulge * mean) * 0.625 + rough_log2(RTOL) * 0.25 - 6
         error = where(self._interpolates, maximum(error, bulge), error)
         error = where(self._steady_state.is_direct, -100, error)
-        is_astray = self._steady_state.outruns_growth() | self._positivity.happened
+        is_astray = self._steady_state.outruns_growth | self._positivity.happened
         span = where(END < INFINITY, END - Slot.BEGIN.symbol, 0)
         is_long = self._method.h > _JUMP * (absolute(NOW) + span)
         is_astray |= is_long & (self._may_hide | self._poles.is_crossed)
