@@ -47,12 +47,15 @@ def draw(model, rows, rng, times=(1e7,)):
     return values, courses.swapaxes(0, 1)
 
 
-def measured(model, states, noise, rng, stated=None):
+def with_noise(names, states, noise, rng):
     values = states * np.exp(noise * rng.normal(size=states.shape))
-    level = stated or noise
-    return SteadyStates(observables(model), values, np.full(states.shape, level), level)
+    return SteadyStates(names, values, np.full(states.shape, noise), noise)
 
 
-def triplicates(model, states, noise, rng):
-    values = measured(model, np.repeat(states, 3, axis=0), noise, rng).values
-    return from_replicates(observables(model), values, np.repeat(np.arange(len(states)), 3))
+def measured(model, states, noise, rng):
+    return with_noise(observables(model), states, noise, rng)
+
+
+def triplicates(names, states, noise, rng):
+    values = with_noise(names, np.repeat(states, 3, axis=0), noise, rng).values
+    return from_replicates(names, values, np.repeat(np.arange(len(states)), 3))

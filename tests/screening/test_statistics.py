@@ -79,6 +79,26 @@ def test_small_misfits_of_many_invariants_add_up(tmp_path):
     assert p(0) > 0.05 and p(0.04) < 1e-4 * p(0.04, count=2)
 
 
+@pytest.mark.parametrize("spread", [0, 0.1])
+def test_rows_that_differ_by_little_more_than_their_noise_show_no_pattern(tmp_path, spread):
+    path = saved(tmp_path, "a -> b; k1*a - r1*b | -> c; k2 - r2*c")
+    derivation, rng = derived(path, "a b c"), np.random.default_rng(0)
+    states = pd.DataFrame(np.exp(spread * rng.normal(size=(500, 1)) * [1, 1, 0]), columns=[*"abc"])
+    found = [cone_test(derivation, measured(states, 0.1, rng), RejectionRule()) for _ in range(20)]
+    assert found[0].invariants == 2 and sum(each.p < 0.05 for each in found) <= 1
+
+
+def test_invariants_that_fail_together_cost_each_other_nothing(tmp_path):
+    path = saved(tmp_path, "a -> b; k1*a - r1*b | a -> c; k2*a - r2*c")
+    derivation, rng = derived(path, "a b c", pooled=False), np.random.default_rng(0)
+    logs = rng.normal(size=60)
+    data = measured(pd.DataFrame({"a": np.exp(logs), "c": np.exp(1.07 * logs)}), 0.05, rng)
+    twice = replace(data.columns("aac"), names=("a", "b", "c"))
+    alone = cone_test(derived(path, "a c"), data, RejectionRule())
+    both = cone_test(derivation, twice, RejectionRule())
+    assert both.invariants == 2 and alone.p < 0.01 and both.p == pytest.approx(alone.p)
+
+
 def test_noise_from_few_replicates_widens_the_test():
     (derivation, states), rng = case("crosslinking"), np.random.default_rng(0)
     rows = np.r_[np.arange(200), 0, 1, 2]

@@ -7,6 +7,8 @@ Hessian by the row's standardised noise. The misfit is the least, over a cone of
 
 At low noise a term is fᵢ²/|gᵢ|², so S is χ² at the true b, and any search that does as well as the
 truth gives a valid test. H keeps the terms in bounds where high noise flattens the gradient.
+
+Arrays have the data's rows along their last axis, where NumPy is several times as fast.
 """
 
 import math
@@ -42,13 +44,13 @@ class _Point(NamedTuple):
 
 def monomials(invariant: Invariant, logs: Floats) -> Floats:
     """Each row's monomials, up to a factor that prevents overflow."""
-    powers = logs @ invariant.exponents.T
-    return np.exp(powers - powers.max(axis=1, keepdims=True))
+    powers = invariant.exponents @ logs
+    return np.exp(powers - powers.max(axis=0))
 
 
-def _with_products(columns: np.ndarray) -> Floats:
-    first, second = _pairs(columns.shape[1])
-    return np.hstack([columns, columns[:, first] * columns[:, second]], dtype=float)
+def _with_products(lines: np.ndarray) -> Floats:
+    first, second = _pairs(len(lines))
+    return np.vstack([lines, lines[first] * lines[second]], dtype=float)
 
 
 @cache
@@ -57,33 +59,38 @@ def _pairs(count: int) -> tuple[np.ndarray, ...]:
 
 
 @cache
+def _upper(rows: int, columns: int) -> Floats:
+    return np.triu(np.ones((rows, columns)))
+
+
+@cache
 def _orders(count: int) -> Floats:
     """Sums squared derivatives into |g|² and |H/2|²."""
     first, second = _pairs(count)
-    return block_diag(np.ones(count), np.where(first == second, 1, 2) / 4).T
+    return block_diag(np.ones(count), np.where(first == second, 1, 2) / 4)
 
 
 class Misfit:
     """The coefficients are a nonnegative combination of `rays`, for the centred `logs`."""
 
     def __init__(self, invariant: Invariant, data: SteadyStates, same_units: bool) -> None:
-        logs = np.log(data.values)
-        centre = logs.mean(axis=0)  # from here on, nothing depends on the units of a column
+        logs = np.log(data.values.T, order="C")
+        centre = logs.mean(axis=1, keepdims=True)  # from here on, no column's units matter
         self.invariant, self.logs = invariant, logs - centre
-        self.errors = np.maximum(data.errors / data.level, _FINEST)
+        self.errors = np.maximum(data.errors.T / data.level, _FINEST, order="C")
         self._y = monomials(invariant, self.logs)
-        self._exponents, self._errors = map(_with_products, (invariant.exponents, self.errors))
-        self._orders = _orders(logs.shape[1])
+        self._exponents, self._errors = map(_with_products, (invariant.exponents.T, self.errors))
+        self._orders = _orders(len(logs))
         self.rays = invariant.sign_rays
         if same_units:
-            self.rays = invariant.rays * monomials(invariant, centre[None])
+            self.rays = invariant.rays * monomials(invariant, centre).T
 
     def descents(self) -> Iterator[_Point]:
         """The end of each. They insist on other terms: first on all of known sign, then on each."""
-        if self._y.shape[1] == 1:  # a product of positive values is never zero
+        if len(self._y) == 1:  # a product of positive values is never zero
             return
-        y, axes = self._y / np.linalg.norm(self._y, axis=1, keepdims=True), self.invariant.sign_rays
-        normals = [axes.sum(axis=0) * np.linalg.norm(y, axis=0), *axes]
+        y, axes = self._y / np.linalg.norm(self._y, axis=0), self.invariant.sign_rays
+        normals = [axes.sum(axis=0) * np.linalg.norm(y, axis=1), *axes]
         for normal, damping in zip(normals, cycle(_DAMPINGS)):
             if (b := self._least(y, normal)) is not None:
                 yield min(self._descent(self._at(b), damping), key=lambda point: point.misfit)
@@ -103,16 +110,16 @@ class Misfit:
 
     def _reweighted(self, point: _Point, damping: float) -> _Point:
         """Damping keeps the few rows whose gradient is nearly flat from trapping the search."""
-        sizes = self._y @ np.abs(point.b) + 1e-150
+        sizes = np.abs(point.b) @ self._y + 1e-150
         deviation = np.hypot(point.deviation, damping * np.median(point.deviation / sizes) * sizes)
-        normal = (point.deviation / deviation) ** 2 @ self._slopes(point) / len(sizes)
-        b = self._least(self._y / deviation[:, None], normal)
+        normal = self._slopes(point) @ (point.deviation / deviation) ** 2 / len(sizes)
+        b = self._least(self._y / deviation, normal)
         return point if b is None else self._at(b)
 
     def _gauss_newton(self, point: _Point) -> _Point:
         slopes = self._slopes(point)
-        normal = slopes.mean(axis=0)  # S ignores the length of b, so fix it: normal·b = 1
-        linear = self._y / point.deviation[:, None] - point.residuals[:, None] * (slopes - normal)
+        normal = slopes.mean(axis=1)  # S ignores the length of b, so fix it: normal·b = 1
+        linear = self._y / point.deviation - point.residuals * (slopes - normal[:, None])
         b = self._least(linear, normal)
         if b is not None:
             for length in (1, 0.3, 0.1, 0.01):
@@ -122,30 +129,30 @@ class Misfit:
         return point
 
     def _at(self, b: Floats) -> _Point:
-        values = self._y @ b
-        derivatives = self._y @ (b[:, None] * self._exponents) * self._errors
-        squares = derivatives**2 @ self._orders
-        deviation = np.sqrt(np.sqrt(squares[:, 0] ** 2 + values**2 * squares[:, 1] + 1e-300))
+        values = b @ self._y
+        derivatives = (self._exponents * b) @ self._y * self._errors
+        squares = self._orders @ derivatives**2
+        deviation = np.sqrt(np.sqrt(squares[0] ** 2 + values**2 * squares[1] + 1e-300))
         residuals = values / deviation
         return _Point(float(residuals @ residuals), b, residuals, deviation, derivatives, squares)
 
     def _slopes(self, point: _Point) -> Floats:
         """The derivative of each row's log deviation by b."""
-        values, spread = point.residuals * point.deviation, point.deviation[:, None] ** 4
-        pulls = np.stack([point.squares[:, 0], values**2 / 2], axis=1) @ self._orders.T
-        indirect = (point.derivatives * self._errors * pulls) @ self._exponents.T
-        return self._y * (indirect + (values * point.squares[:, 1] / 2)[:, None]) / spread
+        values, spread = point.residuals * point.deviation, (point.deviation**2) ** 2
+        pulls = self._orders.T @ np.array([point.squares[0], values**2 / 2])
+        indirect = self._exponents.T @ (point.derivatives * self._errors * pulls)
+        return self._y * (indirect + values * point.squares[1] / 2) / spread
 
     def _least(self, matrix: Floats, normal: Floats) -> Floats | None:
         weights = self.weights(matrix, normal)
         return None if weights is None else weights @ self.rays
 
     def weights(self, matrix: Floats, normal: Floats) -> Floats | None:
-        """Of the rays in the b with normal·b = 1 and the least |matrix·b|, if there is one."""
-        triangle = np.triu(dgeqrf(matrix)[0][: len(normal)])
-        columns = np.vstack([normal, triangle]) @ self.rays.T
-        lengths = np.linalg.norm(columns, axis=0) + 1e-150
+        """Of the rays in the b with normal·b = 1 and the least |b·matrix|, if there is one."""
+        triangle = dgeqrf(matrix.T)[0][: len(normal)]
+        columns = np.concatenate([normal[None], triangle * _upper(*triangle.shape)]) @ self.rays.T
+        lengths = np.sqrt((columns**2).sum(axis=0)) + 1e-150
         # The problem is homogeneous, so merely preferring normal·b = 1 gives the same direction.
-        target = np.eye(len(columns))[0]
+        target = _upper(len(columns), 1)[:, 0]
         weights = nnls(columns / lengths, target, maxiter=100 * len(lengths))[0] / lengths
         return weights / size if (size := columns[0] @ weights) > 0 else None

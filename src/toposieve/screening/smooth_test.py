@@ -1,15 +1,16 @@
 """Neyman's smooth test (1937), for the distances of rows from an invariant's surface.
 
 Noise scatters the rows to both sides, while a wrong model leaves neighbouring rows on the same
-side. So the few smoothest patterns in the distances hold most of a misfit, and little of the noise.
+side. So a few smooth patterns in the distances hold most of a misfit, and little of the noise.
 
-The statistic is the squared length of the distances' projection on those patterns. At the true
-coefficients it is χ², so its least value over the cone gives a valid test. That needs distances
-without bias, which are therefore orthogonal ones. Patterns are functions of each row's foot on the
-surface, which noise across the surface does not move.
+The patterns are those that the coefficients can make, and the smoothest of the rest. The statistic
+is the part of the fitted distances that lies in their span. Given the face of the cone on which
+the fit ends, it is χ² with the dimensions that this face leaves (Al Mohamad et al. 2020).
+
+That needs distances without bias, which are therefore orthogonal ones. Patterns are functions of
+each row's foot on the surface, which noise across the surface does not move.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,131 +19,131 @@ from scipy.special import chdtri
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.screening.misfit import Misfit, monomials
 
-_PATTERNS, _FITTED = 5, 3  # how many, and up to how many more for the coefficients to take up
-_LEASH = 0.17  # the weight of the distances themselves, which keeps a refit near the data
-_WIDTH = 3.0  # of the Gaussian kernel, in standard deviations of the rows
-_CENTRES = 40
-_FAINTEST = 1e-6  # a pattern that is weaker than this share of the kernel is rounding
-_REFITS, _PROJECTIONS = 12, 3
-_SETTLED = 0.05  # the gain in χ² at which refitting ends
-# In units of the noise: how far a foot may lie from the surface, the most that the surface may
-# bend there, and how near another of its sheets may be.
-_OFF_SURFACE, _CURVATURE, _CLEARANCE = 0.1, 0.5, 4.0
-_FOLDING = 0.6  # the χ² that two sheets through the noise save on a row, and can spend on a pattern
-_SECOND_ORDER = 0.5  # times a row's relative noise: the bias that another shape of noise can bring
+# How many further patterns to test. Nobody knows how smooth a misfit is, so the count doubles from
+# test to test (Baraud et al. 2003). What is rougher still is left to the misfit itself.
+_RUNGS = (1, 2, 4, 8, 16)
+_CENTRES = 2 * _RUNGS[-1]  # of the kernels that the patterns are made of
+# A row's distance is normal if the surface has no centre of curvature, and no point halfway to
+# another of its sheets, within this many standard deviations. They hold 95% of the noise.
+_REACH = 2.0
+_FOLDING = 2 / np.pi  # the χ² that two sheets, at ±E|z|, save on a row and can spend on a pattern
+_LOG_BIAS = 0.5  # noise of mean 1, rather than of median 1, shifts a logarithm by this times σ²
+_PROJECTIONS, _OFF_SURFACE = 3, 0.1  # Newton's steps to a foot, and the miss that adds 1% to χ²
+_FAINTEST = 1e-6  # a pattern that is a smaller share of its functions than this is rounding
+_MOST_REFITS, _SETTLED = 12, 0.1  # a step that moves the distances by less, in χ², is the last
 
 
-class Pattern(NamedTuple):
+class ChiSquare(NamedTuple):
     """For a true model and a noise level of 1, `statistic` is at most χ² with `freedom`."""
 
     statistic: float
     freedom: float
-    basis: Floats  # (rows, patterns), orthonormal
-    normals: Floats  # (rows, observables): the direction of noise that each distance takes up
-
-    @property
-    def strength(self) -> float:
-        return self.statistic / chdtri(self.freedom, 0.01)
 
 
 class _Feet(NamedTuple):
     places: Floats
-    normals: Floats
+    normals: Floats  # the change in the logarithms that one unit of noise makes across the surface
     gaps: Floats  # from each foot to its row, less what curvature adds on average
     slopes: Floats  # of the distances, by the coefficients
     is_sound: Mask
 
 
-def smooth_pattern(misfit: Misfit, b: Floats, least: float) -> Pattern:
-    """The faintest on the way down from `b`, which reaches the misfit `least`.
+def smooth_tests(misfit: Misfit, b: Floats, least: float) -> list[ChiSquare]:
+    """One for each rung that has twice as many rows as patterns. `b` reaches the misfit `least`.
 
-    The stated noise level plays no part.
+    At high noise that `b` is biased, so it is refitted to the orthogonal distances, and the weakest
+    tests on the way count. The stated noise level plays no part.
     """
-    count, places = len(misfit.logs), misfit.logs
-    level, size = np.sqrt(least / count) + 1e-15, _PATTERNS + min(len(misfit.rays) - 1, _FITTED)
-    bias = np.sum((_SECOND_ORDER * level * misfit.errors.max(axis=1)) ** 2)
-    found: list[Pattern] = []
-    for _ in range(_REFITS):
+    count, places = misfit.logs.shape[1], misfit.logs
+    level, found = np.sqrt(least / count) + 1e-15, []
+    for _ in range(_MOST_REFITS):
         feet = _feet(misfit, b, places, level)
         if (sound := feet.is_sound).sum() < count / 2:
-            break
-        places, basis = np.where(sound[:, None], feet.places, misfit.logs), np.zeros((count, size))
-        basis[sound] = patterns = _patterns(feet.places[sound], size)
+            return []
+        places = np.where(sound, feet.places, misfit.logs)
+        doubtful = np.sum(~sound | _is_folded(misfit, b, feet, level))
+        feet = _Feet(*(each.compress(sound, axis=-1) for each in feet))
         # The length of b is fixed by keeping the mean length of the gradient.
-        growth = (feet.normals * misfit.errors) @ misfit.invariant.exponents.T
-        normal = (feet.slopes * growth)[sound].mean(axis=0)
-        distances = (feet.slopes + feet.gaps[:, None] * normal)[sound]
-        linear, b = np.vstack([patterns.T @ distances, _LEASH * distances]), b / (normal @ b)
-        freedom = max(np.sum(patterns.any(axis=0)), 1) + bias
+        normal = (feet.slopes * (misfit.invariant.exponents @ feet.normals)).mean(axis=1)
+        b, distances = b / (normal @ b), feet.slopes + normal[:, None] * feet.gaps
+        if (weights := misfit.weights(distances / level / count, normal)) is None:
+            break
+        moves = (misfit.rays - np.outer(misfit.rays @ normal, b)) @ feet.slopes
+        moves /= np.linalg.norm(misfit.rays @ feet.slopes, axis=1, keepdims=True) + 1e-150
+        before, blur = b @ distances, np.sqrt(np.mean((b @ feet.slopes) ** 2)) * misfit.errors.max()
+        b = weights @ misfit.rays
+        residuals = b @ distances
+        own, further, fitted = _patterns(feet.places, moves, weights > 0, blur)
+        freedom = len(own) - fitted + np.sum((_LOG_BIAS * level * misfit.errors.max(axis=0)) ** 2)
         if len(misfit.rays) > 2:  # with one ratio to fit, it cannot place two sheets
-            freedom += _FOLDING * np.sum(~sound | _is_folded(misfit, b, feet, level))
-        statistic = float(np.sum((linear[:size] @ b) ** 2))
-        found.append(Pattern(statistic, freedom, basis, np.where(sound[:, None], feet.normals, 0)))
-        weights = misfit.weights(linear / level / count, normal)
-        if weights is None or statistic < freedom * level**2:
+            freedom += _FOLDING * doubtful
+        sums = np.sum((own @ residuals) ** 2) + np.cumsum((further @ residuals) ** 2)
+        most = min(len(further), len(residuals) // 2 - len(own))
+        found.append([ChiSquare(sums[k - 1], freedom + k) for k in _RUNGS if k <= most])
+        is_harmless = strength(found[-1]) < level**2 / 2  # the misfit itself would fail first
+        if is_harmless or np.sum((before - residuals) ** 2) < _SETTLED * level**2:
             break
-        old, b = b, weights @ misfit.rays
-        if np.sum((linear @ old) ** 2 - (linear @ b) ** 2) < _SETTLED * level**2:
-            break
-    nothing = Pattern(0.0, size, np.zeros((count, 0)), np.zeros(misfit.logs.shape))
-    return min(found, key=lambda each: each.strength, default=nothing)
+        level = np.sqrt(np.mean(residuals**2)) + 1e-15
+    return min(found, key=strength, default=[])
+
+
+def strength(tests: list[ChiSquare]) -> float:
+    """The variance of the noise below which one of them is significant at 1%."""
+    return max((each.statistic / chdtri(each.freedom, 0.01) for each in tests), default=0)
 
 
 def _feet(misfit: Misfit, b: Floats, places: Floats, level: float) -> _Feet:
     """Newton's steps from `places` to the point of the surface that is nearest to each row."""
     logs, errors, exponents = misfit.logs, misfit.errors, misfit.invariant.exponents
+    size = len(logs)
     with np.errstate(all="ignore"):
         for step in range(_PROJECTIONS + 1):
             y = monomials(misfit.invariant, places)
-            gradients = (y * b) @ exponents * errors
-            lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
+            gradients = (exponents.T * b) @ y * errors
+            lengths = np.sqrt(np.sum(gradients**2, axis=0))
             normals, slopes = gradients / lengths, y / lengths
-            off, gaps = slopes @ b, np.sum((logs - places) / errors * normals, axis=1)
-            if step < _PROJECTIONS:
-                places = logs - np.nan_to_num((off + gaps)[:, None] * normals * errors).clip(-3, 3)
-        products = (exponents[:, :, None] * exponents[:, None]).reshape(len(exponents), -1)
-        hessians = ((slopes * b) @ products).reshape(*normals.shape, -1)
-        along = (np.eye(logs.shape[1]) - normals[:, :, None] * normals[:, None]) * errors[:, None]
-        bends = along @ hessians @ along.swapaxes(1, 2) * level
-        is_sound = np.abs(off) < _OFF_SURFACE * level
-        is_sound &= np.linalg.norm(bends, axis=(1, 2)) < _CURVATURE
-    gaps = gaps - 0.5 * level * np.trace(bends, axis1=1, axis2=2)
-    return _Feet(places, normals, gaps, slopes, is_sound)
+            off, gaps = b @ slopes, np.sum((logs - places) / errors * normals, axis=0)
+            if step < _PROJECTIONS:  # fmin and fmax also replace NaN
+                places = logs - np.fmax(np.fmin((off + gaps) * normals * errors, 3), -3)
+        products = (exponents.T[:, None] * exponents.T * b * level).reshape(size**2, -1)
+        hessians = (products @ slopes).reshape(size, size, -1) * errors * errors[:, None]
+        # The trace and the squared norm of the Hessian within the surface.
+        mixed = np.sum(hessians * normals, axis=1)
+        across = np.sum(mixed * normals, axis=0)
+        bend = np.trace(hessians) - across
+        squares = np.sum(hessians**2, axis=(0, 1)) - 2 * np.sum(mixed**2, axis=0) + across**2
+        is_sound = (np.abs(off) < _OFF_SURFACE * level) & (squares < _REACH**-2)
+        return _Feet(places, normals * errors, gaps - 0.5 * level * bend, slopes, is_sound)
 
 
 def _is_folded(misfit: Misfit, b: Floats, feet: _Feet, level: float) -> Mask:
     """The rows near which the surface has another sheet."""
-    step = np.nan_to_num(_CLEARANCE * level * feet.normals * misfit.errors)
-    above, below = (monomials(misfit.invariant, feet.places + x) @ b for x in (step, -step))
+    step = 2 * _REACH * level * np.where(feet.is_sound, feet.normals, 0)
+    above, below = (b @ monomials(misfit.invariant, feet.places + x) for x in (step, -step))
     return (above <= 0) | (below >= 0)
 
 
-def _patterns(places: Floats, count: int) -> Floats:
-    """The smoothest functions of `places`, orthonormal; columns of 0 where there are too few."""
-    spread = places - places.mean(axis=0)
-    spread /= np.sqrt(np.mean(spread**2)) + 1e-9
-    order = np.lexsort(spread.round(6).T)  # so that the order of the rows changes nothing
-    centres = spread[order[np.linspace(0, len(order) - 1, min(_CENTRES, len(order))).astype(int)]]
-    squares = np.sum(spread**2, axis=1)[:, None] - 2 * spread @ centres.T + np.sum(centres**2, 1)
-    kernel = np.exp(-squares / (2 * _WIDTH**2))
-    vectors, sizes, _ = np.linalg.svd(kernel, full_matrices=False)
-    patterns = (vectors * (sizes > _FAINTEST * sizes[0]))[:, :count]
-    return np.pad(patterns, [(0, 0), (0, count - patterns.shape[1])])
+def _patterns(places: Floats, moves: Floats, face: Mask, blur: float) -> tuple[Floats, Floats, int]:
+    """Bases of the `moves` and of the smoothest other functions, and the dimension of the `face`.
 
-
-def overlap(patterns: Sequence[Pattern], cells: Sequence[tuple[Mask, list[int]]]) -> float:
-    """How many invariants, at most, take up one and the same noise.
-
-    `cells` has each one's rows and columns of the table. This is the largest eigenvalue of the
-    covariance of all their patterns.
+    The feet miss the surface by `blur`, which depends on the noise: no pattern may be made of that.
+    The functions are Gaussian bumps, as wide as the typical distance between two rows.
     """
-    ends = np.cumsum([0, *(each.basis.shape[1] for each in patterns)])
-    covariance = np.zeros((ends[-1], ends[-1]))
-    for column in {index for _, columns in cells for index in columns}:
-        loads = np.zeros((len(cells[0][0]), ends[-1]))
-        for each, (rows, columns), start in zip(patterns, cells, ends, strict=False):
-            if column in columns:
-                own = each.basis * each.normals[:, [columns.index(column)]]
-                loads[rows, start : start + own.shape[1]] = own
-        covariance += loads.T @ loads
-    return float(np.linalg.eigvalsh(covariance).max(initial=1))
+    spread = places - places.mean(axis=1, keepdims=True)
+    width = np.sqrt(2 * np.sum(spread**2) / spread.shape[1]) + 1e-9
+    spread /= width
+    halves = np.sum(spread**2, axis=0) / 2
+    order = np.argsort(halves)  # so that the order of the rows and columns changes nothing
+    centres = order[np.linspace(0, len(order) - 1, min(_CENTRES, len(order))).astype(int)]
+    bumps = np.exp(spread[:, centres].T @ spread - halves - halves[centres, None])
+    bumps /= np.linalg.norm(bumps, axis=1, keepdims=True)
+    own, fitted = (_principal(each, 10 * blur) for each in (moves, moves[face]))
+    further = _principal(bumps - bumps @ own.T @ own, 10 * blur / width)[: _RUNGS[-1]]
+    return own, further, min(len(fitted), len(own))
+
+
+def _principal(functions: Floats, faintest: float) -> Floats:
+    """An orthonormal basis of their span, the strongest first. Each had a length of 1."""
+    squares, vectors = np.linalg.eigh(functions @ functions.T)
+    kept = np.flatnonzero(squares > max(faintest, _FAINTEST) ** 2 * len(functions))[::-1]
+    return (vectors[:, kept] / np.sqrt(squares[kept])).T @ functions

@@ -1,26 +1,26 @@
 """From invariants and data to a verdict: the default test, and the published one."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri, fdtrc, fdtri
+from scipy.optimize import brentq
+from scipy.special import chdtrc, chdtri, fdtrc
 
-from toposieve.problem.evaluator import Floats, Mask
+from toposieve.problem.evaluator import Floats
 from toposieve.problem.steady_states import SteadyStates
 from toposieve.screening.misfit import Misfit
 from toposieve.screening.result import NO_INVARIANT, NOT_REJECTED, REJECTED
-from toposieve.screening.smooth_test import Pattern, overlap, smooth_pattern
+from toposieve.screening.smooth_test import ChiSquare, smooth_tests, strength
 from toposieve.structure.invariants.derivation import Derivation
 from toposieve.structure.invariants.invariant import Invariant
 
-# Shares of the level of significance; the patterns of single invariants get the rest.
-_MISFIT_SHARE, _JOINT_SHARE = 0.25, 0.15
-_FEWEST_FOR_PATTERNS = 15  # rows; with fewer, the misfit itself has as few degrees of freedom
-_PLAUSIBLE = 3.0  # times the least misfit; a surface that is further off shows no pattern
-_SEARCHED_JOINTLY = 3  # the worst invariants of a joint failure, lest they are in a local minimum
+# Smooth tests need twice as many rows as unknowns, so a fit takes up about half of the true misfit
+# at most. A local minimum with more than this many times the least misfit is not the truth.
+_PLAUSIBLE = 3.0
 
 
 @dataclass(frozen=True)
@@ -45,26 +45,22 @@ class Case(NamedTuple):
 
     invariant: Invariant
     data: SteadyStates
-    cells: tuple[Mask, list[int]]  # those rows and columns of the whole table
 
 
 def usable(derivation: Derivation, data: SteadyStates) -> Iterator[Case]:
     for each in derivation.invariants:
         if (rows := data.has([*derivation.needed, *each.observables])).any():
-            cells = rows, [*map(data.names.index, each.observables)]
-            yield Case(each, data.rows(rows).columns(each.observables), cells)
+            yield Case(each, data.rows(rows).columns(each.observables))
 
 
 class _Fit:
-    """One invariant's misfit and its smooth pattern, each the least found so far."""
+    """One invariant's misfit and its smooth tests, each the least found so far."""
 
     def __init__(self, case: Case, same_units: bool) -> None:
         self.case, self.rows = case, len(case.data.values)
         self._problem = Misfit(case.invariant, case.data, same_units)
-        self._descents, self._ends, self.is_final = self._problem.descents(), list[float](), False
-        unknowns = min(self._problem.rays.shape)
-        self._has_pattern = self.rows >= max(_FEWEST_FOR_PATTERNS, 2 * unknowns)
-        self.pattern: Pattern | None = None
+        self._descents, self.is_final = self._problem.descents(), False
+        self._ends: dict[float, list[ChiSquare]] = {}  # the smooth tests, by the misfit
         self.improve()
 
     def improve(self) -> None:
@@ -73,79 +69,93 @@ class _Fit:
         self.is_final = point is None
         if point is None or any(math.isclose(point.misfit, x, rel_tol=1e-3) for x in self._ends):
             return
-        self._ends.append(point.misfit)
-        if self._has_pattern and point.misfit <= _PLAUSIBLE * self.misfit:
-            new = smooth_pattern(self._problem, point.b, point.misfit)
-            self.pattern = min(self.pattern or new, new, key=lambda each: each.strength)
+        is_plausible = point.misfit <= _PLAUSIBLE * self.misfit
+        tests = smooth_tests(self._problem, point.b, point.misfit) if is_plausible else []
+        self._ends[point.misfit] = tests
 
     @property
     def misfit(self) -> float:
         return min(self._ends, default=math.inf)
 
+    @property
+    def smooth(self) -> list[ChiSquare]:
+        """Those of the most favourable minimum that could be the true one."""
+        found = [self._ends[each] for each in self._ends if each <= _PLAUSIBLE * self.misfit]
+        return min(found, key=strength, default=[])
 
-class _Test(NamedTuple):
-    """For a true model and a noise level of 1, `statistic` is at most χ² with `freedom`."""
 
-    statistic: float
-    freedom: float
-    share: float  # of the level of significance
-    fits: list[_Fit]  # that a failure would rest on, the worst first
+class _Family:
+    """All tests of one model, joined by the rule of Simes (1986).
+
+    Each invariant has an equal share of the level, and so has the sum of their smooth tests.
+    The rule rejects if tests whose shares add up to s all fail at s times the level. So tests
+    that fail together, as those of related invariants do, cost each other nothing.
+    """
+
+    def __init__(self, fits: list[_Fit], variance_freedom: float) -> None:
+        smooth = {each: each.smooth for each in fits}
+        groups = [([fit], [ChiSquare(fit.misfit, fit.rows), *smooth[fit]]) for fit in fits]
+        if len(summed := [each for each in fits if smooth[each]]) > (overlap := _overlap(summed)):
+            rungs = zip(*(smooth[each] for each in summed), strict=False)
+            groups.append((summed, [ChiSquare(*np.sum(x, axis=0) / overlap) for x in rungs]))
+        self._fits = [own for own, tests in groups for _ in tests]
+        self._statistics, self._freedoms = np.concatenate([tests for _, tests in groups]).T
+        sizes = [len(tests) for _, tests in groups]
+        self._shares = 1 / np.repeat(sizes, sizes) / len(groups)
+        self._variance_freedom = variance_freedom
+
+    def at(self, level: float) -> tuple[float, list[_Fit]]:
+        """p at this noise level, and the fits that it rests on, the worst first."""
+        values = self._statistics / level**2
+        tails = _tail(self._freedoms, self._variance_freedom, values)
+        order = np.lexsort((-values / self._freedoms, tails))
+        adjusted = tails[order] / np.cumsum(self._shares[order])
+        deciding = [fit for index in order[: adjusted.argmin() + 1] for fit in self._fits[index]]
+        return min(float(adjusted.min()), 1.0), deciding
+
+    def limit(self, alpha: float) -> float:
+        """The noise level at which p is `alpha`."""
+        scale = math.sqrt((self._statistics / self._freedoms).max())
+        if scale in (0, math.inf):
+            return scale
+        return scale * math.exp(brentq(lambda x: self.at(scale * math.exp(x))[0] - alpha, -99, 99))
+
+
+def _tail(count: Floats, freedom: float, value: Floats) -> Floats:
+    """Of χ² with `count`, over a variance that was estimated with `freedom`."""
+    return chdtrc(count, value) if freedom == math.inf else fdtrc(count, freedom, value / count)
+
+
+def _overlap(fits: list[_Fit]) -> int:
+    """The most invariants that share a column, and so can take up one and the same noise."""
+    counts = Counter(name for each in fits for name in each.case.invariant.observables)
+    return max(counts.values(), default=0)
 
 
 def cone_test(
     derivation: Derivation, data: SteadyStates, rule: RejectionRule, *, verdict_only: bool = False
 ) -> Verdict:
-    """Test each invariant's misfit and its pattern, and all their patterns jointly.
+    """Test the misfits and the smooth patterns of all invariants jointly.
 
-    Whatever decides is searched to the end. With `verdict_only`, the search stops once it cannot
-    reject, which leaves p and the limit rough.
+    Whatever a rejection or the noise limit rests on is searched to the end. With `verdict_only`
+    there is no limit, and a p above the level may be too low.
     """
     cases = _informative(list(usable(derivation, data)), rule.same_units)
     if not (fits := [_Fit(each, rule.same_units) for each in cases]):
         return Verdict()
-    leeway, shared = (1 - rule.margin) ** -2, _overlap(fits)
     while True:
-        tests = list(_tests(fits, shared))
-        statistics, freedoms, shares = np.transpose([each[:3] for each in tests])
-        squares = statistics / leeway / _quantile(freedoms, data.freedom, rule.alpha * shares)
-        limit, deciding = math.sqrt(squares.max()), tests[squares.argmax()].fits
-        unfinished = [each for each in deciding if not each.is_final]
-        if not unfinished or (verdict_only and limit < data.level):
+        family, limit = _Family(fits, data.freedom), math.nan
+        p, worst = family.at(data.level / (1 - rule.margin))
+        deciding = worst if p < rule.alpha else []
+        if not verdict_only and 0 < (limit := family.limit(rule.alpha)) < math.inf:
+            deciding = deciding + family.at(limit)[1]
+        if not (unfinished := dict.fromkeys(x for x in deciding if not x.is_final)):
             break
-        unfinished[0].improve()
-    tails = _tail(freedoms, data.freedom, statistics / leeway / data.level**2)
-    p, worst = min(1.0, float((tails / shares).min())), deciding[0]
-    verdict = REJECTED if p < rule.alpha else NOT_REJECTED
-    statistic = worst.misfit / data.level**2
-    return Verdict(verdict, p, limit, statistic, worst.rows, len(fits), worst.case.invariant)
-
-
-def _overlap(fits: list[_Fit]) -> float:
-    found = [(each.pattern, each.case.cells) for each in fits if each.pattern]
-    return overlap(*zip(*found, strict=True)) if len(found) > 1 else 1.0
-
-
-def _tests(fits: list[_Fit], overlap: float) -> Iterator[_Test]:
-    patterns = {each: each.pattern for each in fits if each.pattern}
-    for each in fits:
-        share = _MISFIT_SHARE if each.pattern else 1
-        yield _Test(each.misfit, each.rows, share / len(fits), [each])
-    share = 1 - _MISFIT_SHARE - _JOINT_SHARE * (len(patterns) > 1)
-    for each, pattern in patterns.items():
-        yield _Test(pattern.statistic, pattern.freedom, share / len(fits), [each])
-    if len(patterns) > 1:
-        statistic, freedom = np.sum([each[:2] for each in patterns.values()], axis=0) / overlap
-        worst = sorted(patterns, key=lambda each: -patterns[each].statistic)[:_SEARCHED_JOINTLY]
-        yield _Test(statistic, freedom, _JOINT_SHARE * len(patterns) / len(fits), worst)
-
-
-def _quantile(count: Floats, freedom: float, alpha: Floats) -> Floats:
-    """Of χ² with `count`, over a variance that was estimated with `freedom`."""
-    return chdtri(count, alpha) if freedom == math.inf else count * fdtri(count, freedom, 1 - alpha)
-
-
-def _tail(count: Floats, freedom: float, value: Floats) -> Floats:
-    return chdtrc(count, value) if freedom == math.inf else fdtrc(count, freedom, value / count)
+        for each in unfinished:
+            each.improve()
+    verdict, first = REJECTED if p < rule.alpha else NOT_REJECTED, worst[0]
+    limit, statistic = limit * (1 - rule.margin), first.misfit / data.level**2
+    return Verdict(verdict, p, limit, statistic, first.rows, len(fits), first.case.invariant)
 
 
 def _informative(cases: list[Case], same_units: bool) -> list[Case]:
@@ -174,7 +184,7 @@ def coplanarity_error(invariant: Invariant, rows: SteadyStates) -> float:
 def paper_test(derivation: Derivation, data: SteadyStates, rule: RejectionRule) -> Verdict:
     """Reject if any invariant's Δ exceeds the χ quantile, as published."""
     verdicts = []
-    for invariant, rows, _ in usable(derivation, data):
+    for invariant, rows in usable(derivation, data):
         error, count = coplanarity_error(invariant, rows), len(rows.values)
         p = float(chdtrc(count, error**2))
         limit = data.level * error / math.sqrt(chdtri(count, rule.alpha))
