@@ -8,6 +8,7 @@ from drafts import written
 from petab_files import write_problem, write_tsv
 from scipy.special import logsumexp
 from scipy.stats import chi2
+from written_models import problem_of
 
 import toposieve
 from toposieve.errors import InputError
@@ -112,6 +113,22 @@ def test_suggestions_the_report_and_exports_span_the_rivals(compared, tmp_path):
         toposieve.export(compared, model="bnet")
     with pytest.raises(InputError, match=r"compares rival models; name one of .*fixed"):
         toposieve.volume(compared)
+
+
+def test_suggestions_reach_a_hypothesis_of_a_rival_that_no_measurement_sees(tmp_path):
+    for name, doubted in (("plain", None), ("leaky", "parameterId\nsink")):
+        (tmp_path / name).mkdir()
+        model = "x' = a; w' = -sink*w; x = 0; w = 1; a = 1; sink = 0"
+        parameters = ["a|lin|0|3|1|1", *["sink|lin|1|2|1|1"] * bool(doubted)]
+        problem_of(
+            tmp_path / name, model, parameters, ["y|x|0.2|lin|normal"], [("y", 1, 1)], doubted
+        )
+    rivals = toposieve.load([tmp_path / name / "problem.yaml" for name in ("plain", "leaky")])
+    rivals.rank(tmp_path / "run", effort=0.02, vary_bounds=False, workers=1)
+    table = toposieve.suggest(tmp_path / "run", variables="w", noise=0.01)
+    # Only the leaky rival with its sink on, a quarter of the prior, lets w fall.
+    assert table["separates"][0].startswith("leaky.sink")
+    assert table["bits"][0] == pytest.approx(2 - 0.75 * np.log2(3), abs=0.08)
 
 
 def test_predictions_span_the_rivals(compared):

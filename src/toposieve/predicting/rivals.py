@@ -40,15 +40,21 @@ class RivalEnsemble:
     def predictions(
         self, ensemble: Ensemble, predict: Callable[[CompiledProblem, Ensemble], Predictions]
     ) -> Predictions:
-        """For a part of the whole `ensemble`. Each rival must `predict` the same points."""
+        """For a part of the whole `ensemble`. Each rival must `predict` the same points.
+
+        It is given its members with its own choices, and may change those.
+        """
         self._check_ids()
-        parts = []
+        parts, widths = [], [len(space_of(each).ids) for each in self.problems.values()]
         for place, (name, problem) in enumerate(self.problems.items()):
             if (rows := ensemble.choices[:, place] == ON).any():
                 own = ensemble.only(rows)
-                own = replace(own, values=own.values[:, : len(problem.study.parameters)])
+                values = own.values[:, : len(problem.study.parameters)]
+                own = replace(own, values=values, choices=own.choices[:, _columns(widths, place)])
                 with concerning(name):
-                    parts.append((predict(problem, own), ensemble.weights[rows].sum()))
+                    found = predict(problem, own)
+                found = replace(found, ensemble=_among_rivals(found.ensemble, widths, place))
+                parts.append((found, ensemble.weights[rows].sum()))
         return Predictions(
             _pooled([(each.ensemble, share) for each, share in parts]),
             np.concatenate([each.signals for each, _ in parts]),
@@ -78,20 +84,29 @@ def rival_ensemble(store: Store) -> Iterator[RivalEnsemble | None]:
             with Store(folder) as own:
                 found = best_ensemble(stored(own, Filtering), ranking and stored(own, Ranking))
                 if found and shares.get(name, 1) > 0:
-                    ensembles[name], problems[name] = (
-                        found,
-                        stack.enter_context(stored_problem(own)),
-                    )
+                    ensembles[name] = found
+                    problems[name] = stack.enter_context(stored_problem(own))
         if not ensembles:
             yield None
             return
-        widths = np.cumsum([len(problems), *(x.choices.shape[1] for x in ensembles.values())])
-        parts = []
-        for place, (name, each) in enumerate(ensembles.items()):
-            choices = np.zeros((len(each), widths[-1]), np.int8)
-            choices[:, place], choices[:, widths[place] : widths[place + 1]] = ON, each.choices
-            parts.append((replace(each, choices=choices), shares.get(name, 1)))
+        widths = [each.choices.shape[1] for each in ensembles.values()]
+        parts = [
+            (_among_rivals(each, widths, place), shares.get(name, 1))
+            for place, (name, each) in enumerate(ensembles.items())
+        ]
         yield RivalEnsemble(problems, _pooled(parts))
+
+
+def _columns(widths: list[int], place: int) -> slice:
+    """Those of one rival's hypotheses, if each rival has so many."""
+    first = len(widths) + sum(widths[:place])
+    return slice(first, first + widths[place])
+
+
+def _among_rivals(own: Ensemble, widths: list[int], place: int) -> Ensemble:
+    choices = np.zeros((len(own), len(widths) + sum(widths)), np.int8)
+    choices[:, place], choices[:, _columns(widths, place)] = ON, own.choices
+    return replace(own, choices=choices)
 
 
 def _pooled(parts: list[tuple[Ensemble, float]]) -> Ensemble:

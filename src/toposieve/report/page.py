@@ -30,6 +30,7 @@ def template(name: str) -> Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"cell": _cell, "colour": support_colour}
+    environment.globals["version"] = version("toposieve")
     return environment.get_template(name)
 
 
@@ -52,7 +53,6 @@ class Page:
         return template("page.html").render(
             contents=contents,
             drawings=self.drawings,
-            version=version("toposieve"),
             criterion=next(iter(names), ""),
             headline=headline(contents),
             groups=groups(contents),

@@ -148,14 +148,15 @@ def suggestions(
 
     def forecast(own: CompiledProblem, members: Ensemble) -> Predictions:
         study = (planned if own is problem else read(own.files, wanted)).study
+        drawn = with_unseen(members, own.study, space_of(own), rng)
+        if drawn is not members:
+            members = _as_seen(drawn, own.study, study, space_of(own))
         return predictions_of(study, study.measurements, members, execution)
 
     if isinstance(subject, RivalEnsemble):
         predicted, ids = subject.predictions(few, forecast), subject.ids
     else:
-        members = with_unseen(few, problem.study, space := space_of(problem), rng)
-        members = few if members is few else _as_seen(members, problem.study, planned.study, space)
-        predicted, ids = forecast(problem, members), space.ids
+        predicted, ids = forecast(problem, few), space_of(problem).ids
     limits = detection_limits(problem.study)
     forecasts = [
         Forecast.of(point, np.clip(signals, *limits[point.formula]), sigmas)
