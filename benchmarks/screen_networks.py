@@ -1,9 +1,9 @@
 """Invariants of the BioModels that Feliu and Henriksson analysed, taken as mass action.
 
-    python benchmarks/screen_networks.py SUITES [BUDGET] [EVERY]
+    python benchmarks/screen_networks.py SUITES [BUDGET] [MODEL ...]
 
 Each listed invariant, and each that `--observe` gives for the first set, is checked at simulated
-steady states. EVERY takes only one in so many networks.
+steady states. Exits with 1 unless all were checked, and hold.
 """
 
 import logging
@@ -23,10 +23,8 @@ from steady_models import as_mass_action, derived, listed_sets, saved, worst_res
 def examined(path, budget):
     start = time.process_time()
     names, sets = listed_sets(path, budget)
-    seconds, cases = (
-        time.process_time() - start,
-        [(x.invariant, x.provided) for x in sets.relations],
-    )
+    seconds = time.process_time() - start
+    cases = [(each.invariant, each.provided) for each in sets.relations]
     first = [*sets.relations[0].species, *sets.relations[0].provided] if cases else names
     asked = derived(path, first, seconds=budget)
     cases += [(each, asked.needed) for each in asked.invariants]
@@ -43,9 +41,10 @@ def examined(path, budget):
     }
 
 
-def main(suites, budget=4.0, every=1):
+def main(suites, budget=4.0, *models):
     logging.disable(logging.WARNING)
-    known = pd.read_csv(Path(suites, "crnt/results.csv"), index_col="ID")[:: int(every)]
+    known = pd.read_csv(Path(suites, "crnt/results.csv"), index_col="ID")
+    known = known.loc[list(models)] if models else known
     rows = {}
     with (
         tarfile.open(Path(suites, "biomodels.tar.xz")) as archive,
@@ -63,6 +62,7 @@ def main(suites, budget=4.0, every=1):
         f"robust species. {table['checked'].sum():.0f} of {table['invariants'].sum():.0f} "
         f"invariants were checked; the worst residual is {table['residual'].max():.1e}."
     )
+    sys.exit(int(not (table["checked"].eq(table["invariants"]) & (table["residual"] < 1e-6)).all()))
 
 
 if __name__ == "__main__":

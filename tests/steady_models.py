@@ -145,7 +145,7 @@ def listed_sets(path, budget=4.0):
 def worst_residual(path, names, cases, rng):
     """At simulated steady states, and how many had one. A case is an invariant with its needs."""
     residuals = {}
-    for _ in range(4):  # some rate constants give none
+    for _ in range(30):  # some rate constants give none
         parameters, states = simulated(path, names, 4, rng)
         for each, needed in cases:
             own = states[(states[[*each.observables, *needed]] > 1e-6).all(axis=1)]
