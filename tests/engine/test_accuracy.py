@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.integrate import solve_ivp
-from written_models import course, model_file
+from written_models import course, model_file, problem_of
 
 import toposieve
 from toposieve.engine import stepping
@@ -81,6 +81,15 @@ def test_units_do_not_matter(tmp_path, model, time, expected):
 def test_a_rate_with_no_derivative_at_the_start(tmp_path, rate, expected):
     model = f"x' = {rate}; y' = 1; x = 0; y = 0; n = 0.5"
     assert course(tmp_path, model, [1]) == pytest.approx(expected, rel=2e-5)
+
+
+def test_a_decaying_dose_forces_no_steps(tmp_path):
+    model = "x' = exp(-k * time) - 0.5 * x; x = 1; k = 0.1"
+    exact = 2.5 * exp(-0.2) - 1.5 * exp(-1)
+    problem = problem_of(tmp_path, model, ["k|lin|0|1|0.1|1"], ["y|x|1"], [("y", 2, exact)])
+    scores = problem.evaluator(np.array([[0.1]]), rtol=1e-3)
+    assert scores.chi2.item() < 1e-4**2
+    assert scores.steps.item() < 8
 
 
 def test_a_hill_term_stays_off_once_its_activator_has_decayed(tmp_path):

@@ -8,6 +8,7 @@ from written_models import EXAMPLES, model_file
 
 import toposieve
 from toposieve.engine import sparse_lu
+from toposieve.engine.elementary import power_in_rate
 from toposieve.engine.evaluator import compile_study
 from toposieve.engine.instructions import Lanes
 from toposieve.engine.solver import Processor
@@ -15,7 +16,7 @@ from toposieve.engine.trajectories import Trajectories
 from toposieve.formats.models import read_model
 from toposieve.problem.box import Box
 from toposieve.problem.calculus import gradients
-from toposieve.problem.expression import FUNCTIONS, apply, evaluate, symbol
+from toposieve.problem.expression import FUNCTIONS, ONE, add, apply, evaluate, mul, symbol, where
 
 X, Y = symbol("x"), symbol("y")
 RNG = np.random.default_rng(0)
@@ -55,6 +56,33 @@ def test_powers_agree_with_numpy(tmp_path):
         for exponent in (2, -3, 0.5, 2.5, -1.5, 0.3):
             actual = compiled(tmp_path, X**exponent, bases)
             np.testing.assert_allclose(actual, np.power(bases, exponent), rtol=2e-13)
+
+
+def test_the_cheaper_power_in_rates_agrees_with_numpy(tmp_path):
+    bases = [0, 1, 2, 0.5, np.inf, np.nan, 1e-300, 1e300, *abs(MODERATE[:300])]
+    x, y = (each.ravel() for each in np.meshgrid(bases, [0, 1, -1, 2, 3, 0.01, -0.3, 2.5, 20]))
+    x = np.where((y % 1 == 0) & (x > 0) & (x < np.inf) & (np.arange(len(x)) % 3 == 1), -x, x)
+    is_number = ~np.isnan(x)
+    actual = compiled(tmp_path, power_in_rate(4 * X, Y), np.minimum(x / 4, 1e308), y)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(actual[is_number], (x**y)[is_number], 5e-13, 1e-307)
+    assert np.isnan(actual[~is_number]).all()
+
+
+def test_signs_and_the_order_of_operations_change_no_formula(tmp_path):
+    rng, parts = np.random.default_rng(0), [X, Y, ONE * 3, ONE * -0.5]
+    for _ in range(300):
+        a, b, c = (parts[i] * rng.choice([-1, 1]) for i in rng.integers(len(parts), size=3))
+        choices = [a + b, add(a, b, c), a * b + c, mul(a, b, c), a / b, where(X < Y, a, b)]
+        part = [*choices, apply("abs", a)][rng.integers(7)]
+        if 0.1 < abs(evaluate(part, {"x": 0.7, "y": -1.3})) < 10:
+            parts.append(part)
+    network = read_model(model_file(tmp_path, "x = 0.7; y = -1.3"))
+    solve = Trajectories(network, ["x", "y"], parts)
+    actual = solve(np.array([[0.7, -1.3]]), np.zeros(1), rtol=1e-6)[0].ravel()
+    expected = [evaluate(part, {"x": 0.7, "y": -1.3}) for part in parts]
+    assert len(parts) > 150
+    np.testing.assert_allclose(actual, expected, rtol=1e-11)
 
 
 def test_factorials_agree_with_the_gamma_function(tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from toposieve.engine.elementary import log2_size
 from toposieve.engine.relevance import relevance
 from toposieve.problem.equations import Dependence
-from toposieve.problem.expression import ZERO, Expr, Rewriter, add, node, walk
+from toposieve.problem.expression import TIME, ZERO, Expr, Rewriter, add, node, walk
 
 _LOG2_E = math.log2(math.e)
 _LOW_POWERS = (2, 3, 4)
@@ -40,6 +40,17 @@ class Bends:
             if is_steep or part in switches or (self._varies(part) and not is_mild):
                 return True
         return False
+
+    def is_tame_in_time(self) -> bool:
+        """Whether time enters only by polynomials and plain exponentials, as a dose decays."""
+        on_time = Dependence(TIME)
+        return all(
+            part.op in ("symbol", "add", "mul", "where")
+            or (part.op == "div" and not on_time(part.args[1]))
+            or (part.op == "pow" and part.args[1].value in _LOW_POWERS)
+            or (part.op == "exp" and self.variables_if_multilinear(part.args[0]) == {TIME})
+            for part in filter(on_time, self.counts)
+        )
 
     def log2_of(self, term: Expr) -> Expr:
         """Roughly, and without computing any power. `spell` makes the result computable."""

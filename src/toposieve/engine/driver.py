@@ -266,14 +266,10 @@ def _is_due(w: NDArray, lane: int, plan: Plan) -> bool:
 @_part
 def _read_points(entry: int, w: NDArray, plan: Plan, batch: Batch) -> None:
     """Record the outputs that lie within the last step, for all lanes together."""
-    while True:
-        due = 0
-        for lane in range(w.shape[1]):
-            if _is_due(w, lane, plan):
-                due |= 1 << lane
-                w[Slot.AT.value, lane] = min(w[Slot.WAKE.value, lane], w[Slot.NOW.value, lane])
-        if not due:
-            return
+    due = 0
+    for lane in range(w.shape[1]):
+        due |= _moves_to_point(w, lane, plan) << lane
+    while due:
         call_kernel(entry, Kernel.INTERPOLATE.value, w)
         computed = -1
         for lane in range(w.shape[1]):
@@ -283,22 +279,38 @@ def _read_points(entry: int, w: NDArray, plan: Plan, batch: Batch) -> None:
                 if point.kernel != computed:
                     computed = point.kernel
                     call_kernel(entry, computed, w)
-                _record(w, lane, plan, batch, point)
+                if len(batch.details):
+                    _record(w, lane, plan, batch, point)
+                if plan.is_scored:
+                    _score(w, lane, plan, batch, point)
                 _await_point(w, lane, plan, batch, index + 1)
+                due ^= (not _moves_to_point(w, lane, plan)) << lane
+
+
+@_part
+def _moves_to_point(w: NDArray, lane: int, plan: Plan) -> bool:
+    if not _is_due(w, lane, plan):
+        return False
+    w[Slot.AT.value, lane] = min(w[Slot.WAKE.value, lane], w[Slot.NOW.value, lane])
+    return True
 
 
 @_part
 def _record(w: NDArray, lane: int, plan: Plan, batch: Batch, point: Any) -> None:
+    values = batch.details[tables.SIMULATIONS, int(w[Slot.ROW.value, lane])]
+    for position in range(point.first_record, point.end_record):
+        record = plan.records[position]
+        values[point.column + record.column] = w[record.source, lane]
+
+
+@_part
+def _score(w: NDArray, lane: int, plan: Plan, batch: Batch, point: Any) -> None:
     row, layers = int(w[Slot.ROW.value, lane]), len(batch.details)
     cost, chi2 = w[Slot.COST.value, lane], w[Slot.CHI2.value, lane]
     logged, logarithm = 1.0, 0.0
     for position in range(point.first_record, point.end_record):
         record = plan.records[position]
         value, column = w[record.source, lane], point.column + record.column
-        if layers:
-            batch.details[tables.SIMULATIONS, row, column] = value
-        if not plan.is_scored:
-            continue
         sigma = w[record.sigma_source, lane] if record.sigma_source >= 0 else record.sigma
         if record.log_factor:
             if record.side > 0 and value < tables.NEXT_TO_NOTHING:

@@ -27,6 +27,7 @@ rough_log2, rough_exp2 = partial(apply, "rough_log2"), partial(apply, "rough_exp
 
 # Split so that whole multiples of the leading part are exact (Cody and Waite).
 _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
+_LEAST_NORMAL = 2.0**-1022
 _PI = (3.1415926218032837, 3.178650942459171e-08, 1.2246467991473532e-16)
 
 
@@ -67,17 +68,18 @@ def _exp(x: Expr) -> Expr:
     return series * rough_exp2(half) * rough_exp2(n - half)
 
 
-def _log_of_positive(x: Expr) -> Expr:
-    is_subnormal = x < 2.0**-1022
-    scaled = where(is_subnormal, x * 2.0**64, x)
-    mantissa, n = apply("mantissa", scaled), apply("exponent", scaled) - where(is_subnormal, 64, 0)
+def _log_of_mantissa(x: Expr, terms: int, unit: float = 1.0) -> Expr:
+    mantissa = apply("mantissa", x)
     s = (mantissa - 1) / (mantissa + 1)
-    return n * math.log(2) + s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(10)])
+    return s * _polynomial(s * s, [2 / (2 * k + 1) / unit for k in range(terms)])
 
 
 def _log(x: Expr) -> Expr:
-    irregular = where(x > 0, x, where(equal(x, 0), -INFINITY, NAN))
-    return where((x > 0) & (x < INFINITY), _log_of_positive(x), irregular)
+    is_subnormal = x < _LEAST_NORMAL
+    scaled = where(is_subnormal, x * 2.0**64, x)
+    n = apply("exponent", scaled) - where(is_subnormal, 64, 0)
+    regular = n * math.log(2) + _log_of_mantissa(scaled, 10)
+    return where(x > 0, where(x < INFINITY, regular, x), where(equal(x, 0), -INFINITY, NAN))
 
 
 def _whole_power(x: Expr, n: int) -> Expr:
@@ -101,14 +103,18 @@ def _pow(x: Expr, y: Expr) -> Expr:
 
 
 def power_in_rate(x: Expr, y: Expr) -> Expr:
-    """Cheaper than "pow": whole results are not rounded, and a negative x must have a whole y."""
+    """Cheaper than "pow". It has 13 digits, no subnormal numbers, and needs a whole y if x < 0."""
     if _is_spelled_by_products(y):
         return x**y
     size = absolute(x)
-    is_regular = (size > 0) & (size < INFINITY)
-    # As good as infinite, but 0 when y is. NaN stays NaN.
-    logarithm = where(is_regular, _log_of_positive(size), minimum(size, 2) * 1e300 - 1e300)
-    return apply("exp", y * logarithm) * where(x < 0, where(is_whole(y * 0.5), 1, -1), 1)
+    # At 0 and infinity, a logarithm that is as good as infinite, but still 0 when y is.
+    whole_bits = where(size < INFINITY, apply("exponent", size), minimum(size, 1e300))
+    whole_bits = where(size < _LEAST_NORMAL, -1e300, whole_bits)
+    bits = clip(y * (whole_bits + _log_of_mantissa(size, 8, math.log(2))), -1023, 1024)
+    n = floor(bits + 0.5)
+    series = _polynomial(bits - n, [math.log(2) ** k / math.factorial(k) for k in range(12)])
+    sign = where(x < 0, where(is_whole(y * 0.5), 1, -1), 1)
+    return series * (sign * rough_exp2(n))
 
 
 def _sine(x: Expr, phase: float) -> Expr:

@@ -1,12 +1,13 @@
 """Statements as an LLVM module with one entry point, `kernel(which, workspace)`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
+from itertools import count, product
+from operator import mul
 
 from toposieve.engine.elementary import in_arithmetic
 from toposieve.engine.instructions import Function, Lanes
 from toposieve.engine.lowering import in_issue_order, lowered
-from toposieve.engine.slots import Layout
+from toposieve.engine.slots import Layout, Slot
 from toposieve.engine.statements import (
     Assign,
     Eliminate,
@@ -14,13 +15,15 @@ from toposieve.engine.statements import (
     IfAny,
     Routine,
     Statement,
+    Updates,
     WhileAny,
 )
 from toposieve.problem.expression import Expr, Operand, node, number, walk
 
 ENTRY = "toposieve_kernel"
 # LLVM's time grows faster than the length of a function, so long assignments are cut into pieces.
-_PIECE = 1200
+_PIECE = 600
+_TILE_HEIGHT, _TILE_WIDTH = 2, 4  # larger ones waste more at the edges of a block
 _ATTRIBUTES = 'noinline nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
 
 
@@ -68,6 +71,8 @@ class Emitter:
                     self._branch(f, condition, then, (), repeat=True)
                 case Routine():
                     f.lines.append(f"call void {self._routine(statement)}(ptr %w)")
+                case Updates(rows) if rows:
+                    self._updates(f, statement)
                 case Eliminate():
                     self._eliminate(f, statement)
 
@@ -195,41 +200,71 @@ class Emitter:
                 outer.lines.append(f"call void {self._define(f)}(ptr %w)")
         self.slots_used = max(self.slots_used, next(spare))
 
-    def _eliminate(self, f: Function, statement: Eliminate) -> None:
-        slots, stride = self._layout.slots, self._lanes.stride
-        heads, updates = list[int](), list[int]()
-        for pivot, rows in statement.pivots:
-            first = len(updates) // 4
-            updates += [slots[name] * stride for row in rows for name in row]
-            heads += [slots[pivot] * stride if pivot else 0, first, len(updates) // 4]
-        head_table, update_table = self._table(heads), self._table(updates)
-
-        def entries(table: str, size: int, index: str) -> list[str]:
-            row = f"getelementptr inbounds [{size} x i32], ptr {table}, i64 {index}"
-            words = [f.emit(f"load i32, ptr {f.emit(f'{row}, i64 {k}')}") for k in range(size)]
-            return [f.emit(f"zext i32 {word} to i64") for word in words]
-
-        def at(offset: str) -> str:
-            return f.emit(f"getelementptr inbounds double, ptr %w, i64 {offset}")
+    def _updates(self, f: Function, statement: Updates) -> None:
+        slots = self._layout.slots
+        table = self._table(f, [[slots[name] for name in row] for row in statement.rows])
 
         def update(index: str) -> None:
-            d, c, a, b = map(at, entries(update_table, 4, index))
+            d, c, a, b = table(index)
             f.store(f.call("fmuladd", f.load(a), f.load(b), f.load(c)), d)
 
-        def pivot_step(index: str) -> None:
-            pivot, first, end = entries(head_table, 3, index)
-            f.store(f.arithmetic("fdiv", f.number(-1), f.load(at(pivot))), at(pivot))
+        self._loop(f, 0, len(statement.rows), update)
+
+    def _eliminate(self, f: Function, statement: Eliminate) -> None:
+        """Blocks are cut into tiles of one size, each of which reads its factors only once."""
+        slots, heads, tiles = self._layout.slots, [], list[list[int]]()
+        places = list(product(range(_TILE_HEIGHT), range(_TILE_WIDTH)))
+        for pivot, column, row, block in statement.pivots:
+            first = len(tiles)
+            for top in range(0, len(column), _TILE_HEIGHT):
+                for left in range(0, len(row), _TILE_WIDTH):
+                    targets = [
+                        slots[block[top + i][left + j]]
+                        if top + i < len(column) and left + j < len(row)
+                        else Slot.SCRAP
+                        for i, j in places
+                    ]
+                    tiles.append([slots[column[top]], slots[row[left]], *targets])
+            if len(tiles) == first:
+                tiles.append([Slot.SCRAP] * (2 + len(places)))
+            heads.append([slots[pivot], first, len(tiles)])
+        head_table, tile_table = self._table(f, heads, counts=2), self._table(f, tiles)
+
+        def eliminate(index: str) -> None:
+            pivot, first, end = head_table(index)
+            inverse = f.arithmetic("fdiv", f.number(-1), f.load(pivot))
+            f.store(inverse, pivot)
+
+            def update(index: str) -> None:
+                column, row, *targets = tile_table(index)
+                a = [f.load(f.address(i, column)) for i in range(_TILE_HEIGHT)]
+                a = [f.arithmetic("fmul", each, inverse) for each in a]
+                b = [f.load(f.address(j, row)) for j in range(_TILE_WIDTH)]
+                old = list(map(f.load, targets))
+                for (i, j), value, target in zip(places, old, targets, strict=True):
+                    f.store(f.call("fmuladd", a[i], b[j], value), target)
+
             self._loop(f, first, end, update)
 
-        if statement.pivots[0][0] is None:
-            self._loop(f, 0, len(updates) // 4, update)
-        else:
-            self._loop(f, 0, len(statement.pivots), pivot_step)
+        self._loop(f, 0, len(heads), eliminate)
 
-    def _table(self, entries: list[int]) -> str:
-        name, items = f"@t{next(self._ids)}", ", ".join(f"i32 {entry}" for entry in entries)
-        self._text.append(f"{name} = internal constant [{len(entries)} x i32] [{items}]")
-        return name
+    def _table(
+        self, f: Function, rows: list[list[int]], counts: int = 0
+    ) -> Callable[[str], list[str]]:
+        """A function that reads a row: the addresses of its slots, and then its last `counts`."""
+        name, size = f"@t{next(self._ids)}", len(rows[0])
+        scales = [self._lanes.stride] * (size - counts) + [1] * counts
+        items = ", ".join([f"i32 {each}" for row in rows for each in map(mul, row, scales)])
+        self._text.append(f"{name} = internal constant [{len(rows) * size} x i32] [{items}]")
+
+        def read(index: str) -> list[str]:
+            row = f"getelementptr inbounds [{size} x i32], ptr {name}, i64 {index}"
+            words = [f.emit(f"load i32, ptr {f.emit(f'{row}, i64 {k}')}") for k in range(size)]
+            longs = [f.emit(f"zext i32 {word} to i64") for word in words]
+            place = "getelementptr inbounds double, ptr %w, i64"
+            return [f.emit(f"{place} {x}") for x in longs[: size - counts]] + longs[size - counts :]
+
+        return read
 
 
 Action = tuple[Expr | None, Expr]  # store a formula in a target, or with None, compute it

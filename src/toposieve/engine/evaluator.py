@@ -72,10 +72,12 @@ class Likelihood:
         layers = np.empty((3 * details, len(values), self._columns))
         results = solve(compiled.run, compiled.plan, values, layers, rtol=rtol, limits=limits)
         cost, status = results[:, tables.COST], results[:, tables.STATUS].astype(np.int8)
-        solved = status == Status.OK
-        status[solved & ((cost > limit) | (cost == np.inf))] = Status.OVER_LIMIT
-        status[solved & ~(cost > -np.inf)] = Status.NOT_A_NUMBER
-        results[status != Status.OK, : tables.CHI2 + 1] = np.inf
+        # Most batches need none of this, and NumPy is slow to compare with a member of an enum.
+        if np.count_nonzero(status | (cost > limit) | ~np.isfinite(cost)):
+            solved = status == Status.OK.value
+            status[solved & ((cost > limit) | (cost == np.inf))] = Status.OVER_LIMIT.value
+            status[solved & ~(cost > -np.inf)] = Status.NOT_A_NUMBER.value
+            results[status != Status.OK.value, : tables.CHI2 + 1] = np.inf
         return Scores(cost, results[:, tables.CHI2], status, results[:, tables.STEPS], *layers)
 
     def reach(self) -> tuple[Rows, Mask]:

@@ -29,7 +29,10 @@ class ByInfinities(Generic[Compiled]):
         self._lock = Lock()
 
     def for_values(self, values: Floats) -> Compiled:
-        infinite = (values == np.inf).any(axis=0)
+        is_infinite = values == np.inf
+        if self._compiled is not None and not np.count_nonzero(is_infinite > self._unbounded):
+            return self._compiled
+        infinite = is_infinite.any(axis=0)
         with self._lock:
             if self._compiled is None or (infinite > self._unbounded).any():
                 self._compiled = self._build(self._names(self._unbounded | infinite))

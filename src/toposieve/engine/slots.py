@@ -11,6 +11,7 @@ class Slot(IntEnum):
 
     AT = 0  # the time at which formulas are being evaluated
     ZERO = auto()
+    SCRAP = auto()  # takes results that nobody needs
     RTOL = auto()
     ATOL = auto()  # or AUTOMATIC or THOROUGH
     PATIENCE = auto()  # how long a steady state may take to arrive

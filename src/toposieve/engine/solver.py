@@ -1,6 +1,7 @@
 """Runs a compiled model over a batch of parameter vectors."""
 
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from importlib.util import find_spec
 from typing import Protocol
 
@@ -17,7 +18,10 @@ from toposieve.problem.evaluator import WITNESS_RTOL, Floats, Mask, Status
 
 _MOST_STEPS = 100_000  # between two outputs at rtol 1e-6; tighter tolerances get more
 _RTOL_RANGE = (1e-13, 0.1)
-_CURABLE = (Status.NOT_A_NUMBER, Status.STEP_TOO_SMALL, Status.NO_STEADY_STATE)
+# By status. A loose tolerance can let a tiny value turn negative and run away, and a thorough solve
+# can also stall on a quantity that is only rounding error.
+_CURABLE = np.isin([*Status], [Status.NOT_A_NUMBER, Status.STEP_TOO_SMALL, Status.NO_STEADY_STATE])
+_CURABLE_IF_THOROUGH = _CURABLE | np.isin([*Status], Status.TOO_MANY_STEPS)
 _CACHE_LINE = 64
 
 
@@ -48,7 +52,7 @@ class Processor:
 
 def aligned_workspace(slots: int, lanes: int) -> Floats:
     memory = np.zeros(slots * lanes + _CACHE_LINE)
-    first = -memory.ctypes.data % (8 * _CACHE_LINE) // 8
+    first = -addressof(c_char.from_buffer(memory.data)) % (8 * _CACHE_LINE) // 8
     return memory[first : first + slots * lanes].reshape(slots, lanes)
 
 
@@ -92,10 +96,12 @@ def solve(
     automatic = tables.THOROUGH if is_thorough else tables.AUTOMATIC
     results = np.zeros((rows, tables.FINGERPRINTS + (0 if wanted is None else wanted.shape[1])))
     if wanted is not None:
-        results[:, tables.FINGERPRINTS :][~wanted] = np.nan
+        results[:, tables.FINGERPRINTS :] = np.where(wanted, 0, np.nan)
+    row_limits = np.empty(rows)
+    row_limits[:] = limits
     batch = tables.Batch(
-        np.require(values, float, ["C", "W"]),
-        np.full(rows, limits, float),
+        np.array(values, float, order="C"),  # a copy, as Numba compiles anew for a read-only array
+        row_limits,
         results,
         details,
         float(rtol),
@@ -104,12 +110,10 @@ def solve(
     )
     run(plan, batch)
     status = batch.results[:, tables.STATUS]
-    if status.any():
+    if np.count_nonzero(status):
         batch.details[:, status != 0] = np.nan
-        # A loose tolerance can let a tiny value turn negative and run away.
-        # A thorough solve can stall on a quantity that is only rounding error.
-        curable = (*_CURABLE, Status.TOO_MANY_STEPS) if is_thorough else _CURABLE
-        again = np.flatnonzero(np.isin(status, curable) & retry)
+        curable = _CURABLE_IF_THOROUGH if is_thorough else _CURABLE
+        (again,) = (curable[status.astype(int)] & retry).nonzero()
         if len(again):
             redone = np.empty((len(details), len(again), details.shape[2]))
             batch.results[again] = solve(

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from toposieve.engine.slots import Layout, Slot
-from toposieve.engine.statements import Assign, Eliminate, Statement
-from toposieve.problem.expression import ZERO, Expr, add
+from toposieve.engine.statements import Assign, Eliminate, Statement, Updates
+from toposieve.problem.expression import Expr, add
 
 _MOST_WRITTEN_OUT = 6000  # updates; longer code takes more to compile than it saves
-Update = tuple[Expr, Expr, Expr, Expr]
 _NOTHING = Slot.ZERO.symbol
 
 
@@ -37,14 +36,21 @@ class SparseLU:
 
     def factor(self, start: Mapping[Expr, Expr]) -> list[Statement]:
         """`start` has formulas for the entries that are not in their slots yet."""
-        w = self.entries
-        pivots: list[tuple[Expr | None, Sequence[Update]]] = []
+        w, pivots, scalings = self.entries, [], []
         for k, below, right in self._order:
-            updates = [(w[i, k], _NOTHING, w[i, k], w[k, k]) for i in below]
-            updates += [(w[i, j], w[i, j], w[i, k], w[k, j]) for i in below for j in right]
-            updates += [(w[k, j], _NOTHING, w[k, j], w[k, k]) for j in right]
-            pivots.append((w[k, k], updates or [(_NOTHING,) * 4]))
-        return _cheapest(Eliminate(pivots), start)
+            column, row = [w[i, k] for i in below], [w[k, j] for j in right]
+            pivots.append((w[k, k], column, row, [[w[i, j] for j in right] for i in below]))
+            scalings += [(entry, _NOTHING, entry, w[k, k]) for entry in column + row]
+        if sum(len(column) * len(row) for _, column, row, _ in pivots) > _MOST_WRITTEN_OUT:
+            return [Assign(start), Eliminate(pivots), Updates(scalings)]
+        sums = _Sums(start)
+        for pivot, column, row, block in pivots:
+            sums.terms[pivot] = [-1 / sums.value(pivot)]
+            sums.update((entry, _NOTHING, entry, pivot) for entry in column)
+            for a, targets in zip(column, block, strict=True):
+                sums.update((d, d, a, b) for d, b in zip(targets, row, strict=True))
+            sums.update((entry, _NOTHING, entry, pivot) for entry in row)
+        return [sums.assigned()]
 
     def solve(self, x: Sequence[Expr], right_side: Sequence[Expr]) -> list[Statement]:
         """For the negative of the matrix."""
@@ -57,24 +63,30 @@ class SparseLU:
                 above[j].append(k)
         for k, _, _ in reversed(self._order):
             updates += [(x[i], x[i], w[i, k], x[k]) for i in reversed(above[k])]
-        return _cheapest(Eliminate([(None, updates)]), dict(zip(x, right_side, strict=True)))
+        start = dict(zip(x, right_side, strict=True))
+        if len(updates) > _MOST_WRITTEN_OUT:
+            return [Assign(start), Updates(updates)]
+        sums = _Sums(start)
+        sums.update(updates)
+        return [sums.assigned()]
 
 
-def _cheapest(table: Eliminate, start: Mapping[Expr, Expr]) -> list[Statement]:
-    """The table written out as formulas, unless it is too long."""
-    if sum(len(updates) for _, updates in table.pivots) > _MOST_WRITTEN_OUT:
-        return [Assign(start), table]
-    terms = {name: [value] for name, value in start.items()} | {_NOTHING: [ZERO]}
+class _Sums:
+    """Updates written out as formulas. A sum stays flat, so that its terms may be reordered."""
 
-    def value(name: Expr) -> Expr:
-        return add(*terms.get(name, [name]))
+    def __init__(self, start: Mapping[Expr, Expr]) -> None:
+        self.terms = {name: [value] for name, value in start.items()}
 
-    for pivot, updates in table.pivots:
-        if pivot is not None:
-            terms[pivot] = [-1 / value(pivot)]
-        for target, c, a, b in updates:
-            terms[target] = [*terms.get(c, [c]), value(a) * value(b)]
-    return [Assign({name: value(name) for name in terms if name is not _NOTHING})]
+    def value(self, name: Expr) -> Expr:
+        return add(*self.terms.get(name, [name]))
+
+    def update(self, rows: Iterable[tuple[Expr, Expr, Expr, Expr]]) -> None:
+        for d, c, a, b in rows:
+            earlier = [] if c is _NOTHING else self.terms.get(c, [c])
+            self.terms[d] = [*earlier, self.value(a) * self.value(b)]
+
+    def assigned(self) -> Assign:
+        return Assign({name: self.value(name) for name in self.terms})
 
 
 def _markowitz_order(

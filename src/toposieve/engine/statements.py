@@ -44,16 +44,24 @@ class Routine:
 
 
 @dataclass(frozen=True)
+class Updates:
+    """Each row (d, c, a, b) in turn sets d = c + a * b. It is a loop, however many they are."""
+
+    rows: Sequence[tuple[Expr, Expr, Expr, Expr]]
+
+
+@dataclass(frozen=True)
 class Eliminate:
     """Gaussian elimination as a loop over a table, for systems too large to write out.
 
-    An update (d, c, a, b) is d = c + a * b. Each pivot p becomes -1 / p before its updates.
+    Each pivot is (p, column, row, block). First p becomes -1 / p, and then block[i][j] gains
+    column[i] * p * row[j]. A column or a row lies in consecutive slots.
     """
 
-    pivots: Sequence[tuple[Expr | None, Sequence[tuple[Expr, Expr, Expr, Expr]]]]
+    pivots: Sequence[tuple[Expr, Sequence[Expr], Sequence[Expr], Sequence[Sequence[Expr]]]]
 
 
-Statement = Assign | ForEach | IfAny | WhileAny | Routine | Eliminate
+Statement = Assign | ForEach | IfAny | WhileAny | Routine | Updates | Eliminate
 
 
 def only_where(mask: Expr, values: Mapping[Expr, Operand]) -> dict[Expr, Operand]:

@@ -47,11 +47,13 @@ ACCEPTED, CHOSEN, LEFT = Slot.ACCEPTED.symbol, Slot.CHOSEN.symbol, Slot.STEPS_LE
 _RUNGS_PER_DOUBLING = 8
 _SAFETY, _MOST_GROWTH, _DIRECT_GROWTH, _MOST_SHRINKAGE = -0.25, 5, 7, -5  # as powers of two
 _DIRECT_FIRST = 1e4  # times the inverse of the fastest rate
-_FEWEST_STEPS = 16  # across a period that is driven by a smooth function of time
+_FEWEST_STEPS = 16  # across a period that is driven by a wave, a burst or the like
 _LEAST_STEP = 1e-15  # relative to the time; any less, and a shortened step rounds back up
 _TIME_ROUNDING = 1e-14
 _ETERNITY = 1e30
 _FEWEST_THOROUGH = 64  # steps across any period of a model that is not polynomial
+# Errors on the way to a steady state mostly die away, so a search allows ten times as much there.
+_SEARCHES_FROM_RTOL, _LOOSEST_APPROACH, _APPROACH_BITS = 1e-5, 1e-3, 3.3
 _JUMP = 1e-13  # a feature narrower than this share of the time is passed like a switch
 _STALL, _MOST_STALLS = 1e-7, 100  # a switch chatters if it ends so many steps at this share
 
@@ -71,6 +73,7 @@ class Stepper:
         switches = system.switches
         self._method, self._switches, self._layout, self._scale = method, switches, layout, scale
         self._steady_state = SteadyState(method, switches, layout, equilibrates)
+        self._is_search = RTOL >= _SEARCHES_FROM_RTOL if has_data else ZERO
         self._positivity = Positivity(method, layout)
         self._bends = Bends(switches.gaps | dict.fromkeys(system.derivatives, ONE), method.varies)
         self._tolerances = Tolerances(method, system, self._bends, layout, has_data)
@@ -145,7 +148,7 @@ class Stepper:
         first = minimum(reach / m.fastest_rate, (STOP - m.t) / _FEWEST_STEPS)
         first = maximum(where(first < INFINITY, first, 1), absolute(m.t) * 1e-13)
         h = where(self._next_h > 0, self._next_h, rough_exp2(floor(rough_log2(first))))
-        if m.is_forced:
+        if m.is_forced and not self._bends.is_tame_in_time():
             h = minimum(h, (END - Slot.BEGIN.symbol) / _FEWEST_STEPS)
         if self._may_hide is not ZERO or self._bends.divisors:
             longest = (END - Slot.BEGIN.symbol) / _FEWEST_THOROUGH
@@ -190,6 +193,8 @@ class Stepper:
         # last term is of fourth order; this extrapolates to the fifth.
         bulge = rough_log2(self._bulge * mean) * 0.625 + rough_log2(RTOL) * 0.25 - 6
         error = where(self._interpolates, maximum(error, bulge), error)
+        allowance = clip(rough_log2(_LOOSEST_APPROACH / RTOL), 0, _APPROACH_BITS)
+        error -= where(self._is_search & self._steady_state.is_sought, allowance, 0)
         error = where(self._steady_state.is_direct, -100, error)
         is_astray = self._steady_state.outruns_growth | self._positivity.happened
         span = where(END < INFINITY, END - Slot.BEGIN.symbol, 0)

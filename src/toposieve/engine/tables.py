@@ -26,22 +26,22 @@ SEGMENT = np.dtype(
     ],
     align=True,
 )
-# In these, a source of -1 stands for the number beside it.
+# In these, a source of -1 stands for the number beside it. Unsigned indices are quicker in Numba.
 CHANGE = np.dtype([("target", "i4"), ("source", "i4"), ("value", "f8")], align=True)
 POINT = np.dtype(
     [
         ("time", "f8"),
         ("kernel", "i4"),
-        ("first_record", "i4"),
-        ("end_record", "i4"),
-        ("column", "i4"),
+        ("first_record", "u4"),
+        ("end_record", "u4"),
+        ("column", "u4"),
     ],
     align=True,
 )
 RECORD = np.dtype(
     [
-        ("column", "i4"),  # counted from its point's
-        ("source", "i4"),
+        ("column", "u4"),  # counted from its point's
+        ("source", "u4"),
         ("sigma_source", "i4"),
         ("is_laplace", "i2"),
         ("sigma_varies", "i2"),  # with the state, so that its log is not in the base cost

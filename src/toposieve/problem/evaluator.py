@@ -63,7 +63,7 @@ class Scores:
 
     @property
     def failed(self) -> Mask:
-        return self.status > Status.OVER_LIMIT
+        return self.status > Status.OVER_LIMIT.value
 
 
 @dataclass(frozen=True)
