@@ -1,5 +1,7 @@
 """Scores and their slopes against closed forms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,11 @@ from scipy import stats
 from written_models import EXAMPLES, gradients, nominal, problem_of
 
 import toposieve
+from toposieve.engine.evaluator import compile_study
 from toposieve.problem.box import Box
 from toposieve.problem.evaluator import Status
+from toposieve.problem.expression import number
+from toposieve.problem.study import Experiment, Period
 
 TIMES, DATA = np.array([0.5, 1, 2, 3]), np.array([1.7, 1.1, 0.8, 0.4])
 PARAMETERS = ["k|log10|0.01|10|0.4|1", "a|lin|0|5|2.2|1", "s|log10|0.01|10|0.3|1"]
@@ -137,3 +142,21 @@ def test_names_that_are_special_elsewhere_are_plain_parameters(tmp_path):
     parameters = [f"{name}|lin|0|9|{value}|1" for value, name in enumerate("tEINS", 2)]
     problem = problem_of(tmp_path, model, parameters, ["y|x + t * time|1"], [("y", 3, 0)])
     assert problem.simulate().simulation[0] == pytest.approx(3 * (2 + 12 + 5 + 6) + 9 + 6)
+
+
+def test_experiments_that_differ_only_in_name_are_solved_once(tmp_path):
+    study = decay(tmp_path).study
+    fast = (Period(0), Period(1, {"k": number(2)}))
+    periods = {"a": (Period(0),), "b": fast, "c": (Period(0),), "d": fast}
+    periods["e"] = (Period(0), Period(1, {"k": number(3)}))
+    points = [("c", 3), ("d", 1), ("a", 2), ("b", 2), ("d", 3), ("e", 2)]
+    data = [replace(study.measurements[0], experiment=name, time=time) for name, time in points]
+    experiments = tuple(Experiment(*each) for each in periods.items())
+
+    def scores(measurements):
+        own = replace(study, experiments=experiments, measurements=tuple(measurements))
+        return compile_study(own)(np.array([[0.4, 2, 1]]), rtol=1e-7, details=True)
+
+    expected = 2 * np.exp(-np.array([1.2, 0.4, 0.8, 2.4, 4.4, 3.4]))
+    np.testing.assert_allclose(scores(data).simulations[0], expected, rtol=1e-6)
+    assert scores(data).steps == scores([data[0], *data[4:]]).steps

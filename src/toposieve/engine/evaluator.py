@@ -10,6 +10,7 @@ from toposieve.engine.gauss_newton import GaussNewton
 from toposieve.engine.infinities import ByInfinities
 from toposieve.engine.likelihood import CompiledLikelihood, study_legs
 from toposieve.engine.solver import Device, Processor, solve
+from toposieve.engine.twins import with_twins_joined
 from toposieve.problem.box import Box
 from toposieve.problem.evaluator import (
     SEARCH_RTOL,
@@ -36,6 +37,7 @@ def compile_study(
     With `misfit_only` the cost is χ²/2, or the absolute residuals for Laplace noise, and no more.
     `for_search` fails steady states that take absurdly long, which a fit would otherwise exploit.
     """
+    study = with_twins_joined(study)
     build = partial(CompiledLikelihood, study, device or Processor(), misfit_only)
     return Likelihood(study, build, unbounded, for_search)
 
