@@ -78,6 +78,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=FAMILIES)
     parser.add_argument("--units", nargs="+", default=["same", "free"], choices=["same", "free"])
+    parser.add_argument("--rows", nargs="+", type=int, default=ROWS)
+    parser.add_argument("--noise", nargs="+", type=float, default=NOISE)
     parser.add_argument("--most", type=int, default=20_000, help="trials in a cell")
     parser.add_argument("--seed", type=int, default=0)
     options, cells = parser.parse_args(), []
@@ -85,7 +87,8 @@ def main():
     for family in options.families:
         rng, models = np.random.default_rng(options.seed), FAMILIES[family]
         sets = list(parameter_sets(models, rng) if models else random_networks(rng))
-        for units, rows, noise, is_estimated in product(options.units, ROWS, NOISE, (False, True)):
+        grid = product(options.units, options.rows, options.noise, (False, True))
+        for units, rows, noise, is_estimated in grid:
             rule = RejectionRule(same_units=units == "same")
             for counts in cell(sets, rows, noise, is_estimated, rule, options.most, rng):
                 cells.append((family, units, rows, noise, *counts))

@@ -88,6 +88,14 @@ def test_rows_that_differ_by_little_more_than_their_noise_show_no_pattern(tmp_pa
     assert found[0].invariants == 2 and sum(each.p < 0.05 for each in found) <= 1
 
 
+def test_a_fit_that_follows_the_noise_leaves_no_false_pattern():
+    # These rows hardly fix one coefficient, and the best fit lies far from the true one.
+    derivation, rng = case("PD")[0], np.random.default_rng(29)
+    states = simulated(EXAMPLES / "PD.ant", SUPPORTS["PD"]["observables"], 1000, rng)[1]
+    few = replace(derivation, invariants=derivation.invariants[:4])
+    assert cone_test(few, measured(states, 0.1, rng), RejectionRule(True)).p > 0.05
+
+
 def test_invariants_that_fail_together_cost_each_other_nothing(tmp_path):
     path = saved(tmp_path, "a -> b; k1*a - r1*b | a -> c; k2*a - r2*c")
     derivation, rng = derived(path, "a b c", pooled=False), np.random.default_rng(0)

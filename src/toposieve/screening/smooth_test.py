@@ -42,9 +42,11 @@ class ChiSquare(NamedTuple):
 
 class _Feet(NamedTuple):
     places: Floats
+    errors: Floats
     normals: Floats  # the change in the logarithms that one unit of noise makes across the surface
     gaps: Floats  # from each foot to its row, less what curvature adds on average
     slopes: Floats  # of the distances, by the coefficients
+    wobbles: Floats  # the variance of what curvature adds, over that of the noise
     is_sound: Mask
 
 
@@ -60,28 +62,27 @@ def smooth_tests(misfit: Misfit, b: Floats, least: float) -> list[ChiSquare]:
         feet = _feet(misfit, b, places, level)
         if (sound := feet.is_sound).sum() < count / 2:
             return []
-        places = np.where(sound, feet.places, misfit.logs)
-        doubtful = np.sum(~sound | _is_folded(misfit, b, feet, level))
+        places, doubt = np.where(sound, feet.places, misfit.logs), 0.0
+        if len(misfit.rays) > 2:  # with one ratio to fit, it cannot place two sheets
+            doubt = _FOLDING * np.sum(~sound | _is_folded(misfit, b, feet, level))
         feet = _Feet(*(each.compress(sound, axis=-1) for each in feet))
         # The length of b is fixed by keeping the mean length of the gradient.
         normal = (feet.slopes * (misfit.invariant.exponents @ feet.normals)).mean(axis=1)
-        b, distances = b / (normal @ b), feet.slopes + normal[:, None] * feet.gaps
+        old, distances = b / (normal @ b), feet.slopes + normal[:, None] * feet.gaps
         if (weights := misfit.weights(distances / level / count, normal)) is None:
             break
-        moves = (misfit.rays - np.outer(misfit.rays @ normal, b)) @ feet.slopes
-        moves /= np.linalg.norm(misfit.rays @ feet.slopes, axis=1, keepdims=True) + 1e-150
-        before, blur = b @ distances, np.sqrt(np.mean((b @ feet.slopes) ** 2)) * misfit.errors.max()
-        b = weights @ misfit.rays
-        residuals = b @ distances
-        own, further, fitted = _patterns(feet.places, moves, weights > 0, blur)
-        freedom = len(own) - fitted + np.sum((_LOG_BIAS * level * misfit.errors.max(axis=0)) ** 2)
-        if len(misfit.rays) > 2:  # with one ratio to fit, it cannot place two sheets
-            freedom += _FOLDING * doubtful
+        b, steps = weights @ misfit.rays, misfit.rays - np.outer(misfit.rays @ normal, old)
+        steps /= np.linalg.norm(misfit.rays @ feet.slopes, axis=1, keepdims=True) + 1e-150
+        # The feet miss the surface a little, as the noise has it: no pattern may be made of that.
+        blur = 10 * np.sqrt(np.mean((old @ feet.slopes) ** 2)) * feet.errors.max()
+        moves, face, residuals = steps @ feet.slopes, weights > 0, b @ distances
+        own, fitted = _whitening(moves, blur) @ moves, _whitening(moves[face], blur) @ steps[face]
+        freedom = max(len(own) - len(fitted), 0) + doubt + _bias(misfit, feet, fitted, level)
+        further = _smoothest(feet.places, own, blur)[: max(len(residuals) // 2 - len(own), 0)]
         sums = np.sum((own @ residuals) ** 2) + np.cumsum((further @ residuals) ** 2)
-        most = min(len(further), len(residuals) // 2 - len(own))
-        found.append([ChiSquare(sums[k - 1], freedom + k) for k in _RUNGS if k <= most])
+        found.append([ChiSquare(sums[k - 1], freedom + k) for k in _RUNGS if k <= len(further)])
         is_harmless = strength(found[-1]) < level**2 / 2  # the misfit itself would fail first
-        if is_harmless or np.sum((before - residuals) ** 2) < _SETTLED * level**2:
+        if is_harmless or np.sum((old @ distances - residuals) ** 2) < _SETTLED * level**2:
             break
         level = np.sqrt(np.mean(residuals**2)) + 1e-15
     return min(found, key=strength, default=[])
@@ -113,7 +114,8 @@ def _feet(misfit: Misfit, b: Floats, places: Floats, level: float) -> _Feet:
         bend = np.trace(hessians) - across
         squares = np.sum(hessians**2, axis=(0, 1)) - 2 * np.sum(mixed**2, axis=0) + across**2
         is_sound = (np.abs(off) < _OFF_SURFACE * level) & (squares < _REACH**-2)
-        return _Feet(places, normals * errors, gaps - 0.5 * level * bend, slopes, is_sound)
+        gaps = gaps - 0.5 * level * bend
+    return _Feet(places, errors, normals * errors, gaps, slopes, squares / 2, is_sound)
 
 
 def _is_folded(misfit: Misfit, b: Floats, feet: _Feet, level: float) -> Mask:
@@ -123,11 +125,28 @@ def _is_folded(misfit: Misfit, b: Floats, feet: _Feet, level: float) -> Mask:
     return (above <= 0) | (below >= 0)
 
 
-def _patterns(places: Floats, moves: Floats, face: Mask, blur: float) -> tuple[Floats, Floats, int]:
-    """Bases of the `moves` and of the smoothest other functions, and the dimension of the `face`.
+def _bias(misfit: Misfit, feet: _Feet, fitted: Floats, level: float) -> float:
+    """The χ² that noise of second order may add to the patterns.
 
-    The feet miss the surface by `blur`, which depends on the noise: no pattern may be made of that.
-    The functions are Gaussian bumps, as wide as the typical distance between two rows.
+    `fitted` are the changes of b that were free, with orthonormal effects. If a share ρ of such an
+    effect is only the noise of the feet, the fit follows that noise and strays from the truth by
+    ρ/(1 - ρ), as with weak instruments (Bekker 1994). Sampling blurs ρ by 1/√rows.
+    """
+    exponents, slopes = misfit.invariant.exponents, feet.slopes
+    across = slopes * (exponents @ feet.normals)
+    along = -across @ across.T
+    for powers, errors in zip(exponents.T, feet.errors, strict=True):
+        along += np.outer(powers, powers) * (slopes * errors**2 @ slopes.T)
+    shares = (np.linalg.eigvalsh(fitted @ along @ fitted.T) * level**2).clip(0, 1)
+    straying = shares / np.maximum(1 - shares, len(feet.gaps) ** -0.5)
+    shifts = _LOG_BIAS * level * feet.errors.max(axis=0)
+    return straying.sum() + feet.wobbles.sum() + shifts @ shifts
+
+
+def _smoothest(places: Floats, own: Floats, blur: float) -> Floats:
+    """Orthonormal functions of `places`, orthogonal to `own`, the smoothest first.
+
+    They are made of Gaussian bumps, as wide as the typical distance between two rows.
     """
     spread = places - places.mean(axis=1, keepdims=True)
     width = np.sqrt(2 * np.sum(spread**2) / spread.shape[1]) + 1e-9
@@ -137,13 +156,12 @@ def _patterns(places: Floats, moves: Floats, face: Mask, blur: float) -> tuple[F
     centres = order[np.linspace(0, len(order) - 1, min(_CENTRES, len(order))).astype(int)]
     bumps = np.exp(spread[:, centres].T @ spread - halves - halves[centres, None])
     bumps /= np.linalg.norm(bumps, axis=1, keepdims=True)
-    own, fitted = (_principal(each, 10 * blur) for each in (moves, moves[face]))
-    further = _principal(bumps - bumps @ own.T @ own, 10 * blur / width)[: _RUNGS[-1]]
-    return own, further, min(len(fitted), len(own))
+    bumps -= bumps @ own.T @ own
+    return _whitening(bumps, blur / width)[: _RUNGS[-1]] @ bumps
 
 
-def _principal(functions: Floats, faintest: float) -> Floats:
-    """An orthonormal basis of their span, the strongest first. Each had a length of 1."""
+def _whitening(functions: Floats, faintest: float) -> Floats:
+    """Their orthonormal combinations, the strongest first. Each function had a length of 1."""
     squares, vectors = np.linalg.eigh(functions @ functions.T)
     kept = np.flatnonzero(squares > max(faintest, _FAINTEST) ** 2 * len(functions))[::-1]
-    return (vectors[:, kept] / np.sqrt(squares[kept])).T @ functions
+    return (vectors[:, kept] / np.sqrt(squares[kept])).T
