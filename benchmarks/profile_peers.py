@@ -2,6 +2,10 @@
 
 Both sides are timed in CPU-seconds, without compiling and without the fit. `--alone` leaves the
 peer out, and times the whole command on all cores as well.
+
+At its defaults the peer is very slow on Fiedler. `--most` stops each half of each of its
+curves after so many seconds, so that its time is a lower bound. `--coarse` gives it long steps and
+toposieve's own tolerance, so that it gets further.
 """
 
 import argparse
@@ -9,6 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +27,13 @@ from toposieve.fitting.global_fits import fits_per_task
 from toposieve.optimize.memetic import Landscape
 from toposieve.optimize.profile_likelihood import THRESHOLD, ProfileLikelihood
 from toposieve.problem.box import Box
+
+COARSE_STEPS = {
+    "min_step_size_absolute": 0.05,  # in decades
+    "default_step_size_absolute": 0.2,
+    "max_step_size_absolute": 1.0,
+    "delta_ratio_max": 0.3,
+}
 
 
 def own_curves(problem, fit, names):
@@ -37,7 +50,31 @@ def own_curves(problem, fit, names):
     return time.process_time() - started, curves
 
 
-def peer_curves(name, fit, names, cache):
+class LimitedEngine:
+    """Runs pyPESTO's tasks, half a curve each. None begins a new point after `seconds`."""
+
+    def __init__(self, seconds):
+        self.seconds, self.finished = seconds, 0
+
+    def execute(self, tasks, **_):
+        def next_guess(own, deadline, *arguments):
+            if time.process_time() > deadline:
+                raise TimeoutError
+            return own(*arguments)
+
+        for task in tasks:
+            deadline = time.process_time() + self.seconds
+            task.create_next_guess = partial(next_guess, task.create_next_guess, deadline)
+            with suppress(TimeoutError):
+                task.execute()
+                self.finished += 1
+        return [
+            {"profile": x.current_profile, "index": x.i_par, "par_direction": x.par_direction}
+            for x in tasks
+        ]
+
+
+def peer_curves(name, fit, names, cache, engine, is_coarse):
     import petab.v1 as petab
     import pypesto.optimize
     import pypesto.profile
@@ -50,9 +87,12 @@ def peer_curves(name, fit, names, cache):
     problem.x_guesses_full[:, problem.x_fixed_indices] = problem.x_fixed_vals
     optimizer = pypesto.optimize.FidesOptimizer(verbose=40)
     result = pypesto.optimize.minimize(problem, optimizer, n_starts=1, progress_bar=False)
+    if is_coarse:
+        optimizer = pypesto.optimize.FidesOptimizer(verbose=40, options={"fatol": 1e-3})
+    steps = pypesto.profile.ProfileOptions(**COARSE_STEPS if is_coarse else {})
     places, started = [problem.x_names.index(each) for each in names], time.process_time()
     pypesto.profile.parameter_profile(
-        problem, result, optimizer, profile_index=places, progress_bar=False
+        problem, result, optimizer, engine, profile_index=places, profile_options=steps
     )
     paths = result.profile_result.list[0]
     return time.process_time() - started, {
@@ -74,6 +114,8 @@ def main():
     parser.add_argument("problems", nargs="*", default=["boehm", "fiedler"])
     parser.add_argument("--cache", type=Path, help="for the peer's models")
     parser.add_argument("--only", nargs="+", help="parameters, since the peer is slow")
+    parser.add_argument("--most", type=float, default=np.inf)
+    parser.add_argument("--coarse", action="store_true")
     parser.add_argument("--alone", action="store_true")
     options = parser.parse_args()
     for name in options.problems:
@@ -87,14 +129,17 @@ def main():
                 print(f"{name}: the command took {time.monotonic() - started:.1f} s")
                 continue
         names = options.only or [each.id for each in problem.study.parameters if each.estimated]
+        engine = LimitedEngine(options.most)
         with threadpool_limits(1):
             own_seconds, ours = own_curves(problem, fit, names)
-            seconds, theirs = peer_curves(name, fit, names, options.cache)
+            seconds, theirs = peer_curves(name, fit, names, options.cache, engine, options.coarse)
         gaps = pd.Series({x: above(ours[x], theirs[x], fit.fits.nllh[0]) for x in names})
-        print(gaps.round(3).to_string())
+        points = {name: len(values) for name, (values, _) in theirs.items()}
+        print(pd.DataFrame({"above": gaps.round(3), "points": points}).to_string())
         print(
             f"{name}: toposieve {own_seconds:.3g} s, pyPESTO {seconds:.3g} s, lead "
-            f"{seconds / own_seconds:.0f}; at most {gaps.max():.3f} above its curves"
+            f"{seconds / own_seconds:.0f}; at most {gaps.max():.3f} above its curves, "
+            f"of whose {2 * len(names)} halves it finished {engine.finished}"
         )
 
 
