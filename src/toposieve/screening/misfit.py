@@ -33,7 +33,7 @@ _SETTLED = 1e-4  # relative gain of a step
 _FINEST = 1e-6  # an exact column's noise, relative to the level; it keeps variances above zero
 
 
-class _Point(NamedTuple):
+class Point(NamedTuple):
     misfit: float
     b: Floats
     residuals: Floats
@@ -85,17 +85,17 @@ class Misfit:
         if same_units:
             self.rays = invariant.rays * monomials(invariant, centre).T
 
-    def descents(self) -> Iterator[_Point]:
-        """The end of each. They insist on other terms: first on all of known sign, then on each."""
+    def descents(self) -> Iterator[list[Point]]:
+        """The path of each. They insist on other terms: on all of known sign, then on each."""
         if len(self._y) == 1:  # a product of positive values is never zero
             return
         y, axes = self._y / np.linalg.norm(self._y, axis=0), self.invariant.sign_rays
         normals = [axes.sum(axis=0) * np.linalg.norm(y, axis=1), *axes]
         for normal, damping in zip(normals, cycle(_DAMPINGS)):
             if (b := self._least(y, normal)) is not None:
-                yield min(self._descent(self._at(b), damping), key=lambda point: point.misfit)
+                yield list(self._descent(self._at(b), damping))
 
-    def _descent(self, point: _Point, damping: float) -> Iterator[_Point]:
+    def _descent(self, point: Point, damping: float) -> Iterator[Point]:
         yield point
         for _ in range(_REWEIGHTINGS):  # these may go uphill, and so out of shallow minima
             before, point = point, self._reweighted(point, damping)
@@ -108,7 +108,7 @@ class Misfit:
             if point.misfit >= (1 - _SETTLED) * before.misfit:
                 return
 
-    def _reweighted(self, point: _Point, damping: float) -> _Point:
+    def _reweighted(self, point: Point, damping: float) -> Point:
         """Damping keeps the few rows whose gradient is nearly flat from trapping the search."""
         sizes = np.abs(point.b) @ self._y + 1e-150
         deviation = np.hypot(point.deviation, damping * np.median(point.deviation / sizes) * sizes)
@@ -116,7 +116,7 @@ class Misfit:
         b = self._least(self._y / deviation, normal)
         return point if b is None else self._at(b)
 
-    def _gauss_newton(self, point: _Point) -> _Point:
+    def _gauss_newton(self, point: Point) -> Point:
         slopes = self._slopes(point)
         normal = slopes.mean(axis=1)  # S ignores the length of b, so fix it: normal·b = 1
         linear = self._y / point.deviation - point.residuals * (slopes - normal[:, None])
@@ -128,15 +128,15 @@ class Misfit:
                     return trial
         return point
 
-    def _at(self, b: Floats) -> _Point:
+    def _at(self, b: Floats) -> Point:
         values = b @ self._y
         derivatives = (self._exponents * b) @ self._y * self._errors
         squares = self._orders @ derivatives**2
         deviation = np.sqrt(np.sqrt(squares[0] ** 2 + values**2 * squares[1] + 1e-300))
         residuals = values / deviation
-        return _Point(float(residuals @ residuals), b, residuals, deviation, derivatives, squares)
+        return Point(float(residuals @ residuals), b, residuals, deviation, derivatives, squares)
 
-    def _slopes(self, point: _Point) -> Floats:
+    def _slopes(self, point: Point) -> Floats:
         """The derivative of each row's log deviation by b."""
         values, spread = point.residuals * point.deviation, (point.deviation**2) ** 2
         pulls = self._orders.T @ np.array([point.squares[0], values**2 / 2])

@@ -12,7 +12,7 @@ from scipy.special import chdtrc, chdtri, fdtrc
 
 from toposieve.problem.evaluator import Floats
 from toposieve.problem.steady_states import SteadyStates
-from toposieve.screening.misfit import Misfit
+from toposieve.screening.misfit import Misfit, Point
 from toposieve.screening.result import NO_INVARIANT, NOT_REJECTED, REJECTED
 from toposieve.screening.smooth_test import ChiSquare, smooth_tests, strength
 from toposieve.structure.invariants.derivation import Derivation
@@ -21,6 +21,10 @@ from toposieve.structure.invariants.invariant import Invariant
 # Smooth tests need twice as many rows as unknowns, so a fit takes up about half of the true misfit
 # at most. A local minimum with more than this many times the least misfit is not the truth.
 _PLAUSIBLE = 3.0
+# Where the rows nearly obey a second relation, the surface can turn about them at little cost. The
+# best fit then follows the noise, and the truth is among those within so many standard deviations.
+_NEARLY_BEST = 3.0
+_ALIKE = 10.0  # in χ², between two fits' residuals: about the least pattern that fails a test
 
 
 @dataclass(frozen=True)
@@ -60,28 +64,42 @@ class _Fit:
         self.case, self.rows = case, len(case.data.values)
         self._problem = Misfit(case.invariant, case.data, same_units)
         self._descents, self.is_final = self._problem.descents(), False
-        self._ends: dict[float, list[ChiSquare]] = {}  # the smooth tests, by the misfit
+        self.misfit, self._tried = math.inf, list[tuple[Point, list[ChiSquare]]]()
         self.improve()
 
     def improve(self) -> None:
         """Descend from one more start."""
-        point = next(self._descents, None)
-        self.is_final = point is None
-        if point is None or any(math.isclose(point.misfit, x, rel_tol=1e-3) for x in self._ends):
+        path, is_first = next(self._descents, None), not self._tried
+        if path is None:
+            self.is_final = True
             return
-        is_plausible = point.misfit <= _PLAUSIBLE * self.misfit
-        tests = smooth_tests(self._problem, point.b, point.misfit) if is_plausible else []
-        self._ends[point.misfit] = tests
+        end = min(path, key=lambda each: each.misfit)
+        self.misfit = min(self.misfit, end.misfit)
+        if not any(math.isclose(end.misfit, x.misfit, rel_tol=1e-3) for x, _ in self._tried):
+            self._try(end)
+        variance = self.misfit / self.rows
+        leeway = _NEARLY_BEST * math.sqrt(2 * self.rows) * variance
+        # Following the noise leaves no larger a pattern than it saves.
+        if is_first or any(x.statistic > x.freedom * variance + leeway for x in self.smooth):
+            return
+        for each in (x for x in path if x.misfit < self.misfit + leeway):
+            if all(_distance(each, other) > _ALIKE * variance for other, _ in self._tried):
+                self._try(each)
 
-    @property
-    def misfit(self) -> float:
-        return min(self._ends, default=math.inf)
+    def _try(self, point: Point) -> None:
+        if point.misfit <= _PLAUSIBLE * self.misfit:
+            self._tried.append((point, smooth_tests(self._problem, point.b, point.misfit)))
 
     @property
     def smooth(self) -> list[ChiSquare]:
-        """Those of the most favourable minimum that could be the true one."""
-        found = [self._ends[each] for each in self._ends if each <= _PLAUSIBLE * self.misfit]
+        """Those of the most favourable fit that could be the true one."""
+        found = [tests for x, tests in self._tried if x.misfit <= _PLAUSIBLE * self.misfit]
         return min(found, key=strength, default=[])
+
+
+def _distance(one: Point, other: Point) -> float:
+    """Squared, between their residuals, whose sign says nothing."""
+    return one.misfit + other.misfit - 2 * abs(float(one.residuals @ other.residuals))
 
 
 class _Family:
