@@ -62,18 +62,18 @@ class Job:
         self.model.write_text(text, encoding="utf-8")
         self.parameters = pd.DataFrame({inputs[name]: column for name, column in settings.items()})
 
-        self._network = network = study.network
+        self.network = network = study.network
         flowing = {name.removesuffix("@amount") for name in Equations(network).derivatives}
         self.variables = [self._selection(name) for name in network.initial if name in flowing]
 
     def starting_values(self):
         """Every value at time 0, since RoadRunner recompiles to redo an initial assignment."""
-        names = sorted(self._network.initial, key=lambda name: name in self._network.species)
+        names = sorted(self.network.initial, key=lambda name: name in self.network.species)
         names = [
             self._selection(name)
             for name in names
-            if self._network.initial[name].op != "number"
-            or name in self._network.species
+            if self.network.initial[name].op != "number"
+            or name in self.network.species
             or name in self.parameters
             or f"initial_value_of_{name}" in self.parameters
         ]
@@ -82,5 +82,5 @@ class Job:
         )
 
     def _selection(self, name):
-        species = self._network.species.get(name)
+        species = self.network.species.get(name)
         return f"[{name}]" if species and not species.is_amount else name

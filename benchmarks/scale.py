@@ -6,6 +6,7 @@ Each size is measured in a process of its own, in processor time on one thread.
 """
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -118,6 +119,7 @@ def limits(folder):
 
 
 if __name__ == "__main__":
+    os.environ["TOPOSIEVE_CACHE"] = ""  # so that compiling is timed
     if sys.argv[1:2] == ["measure"]:
         print(json.dumps(measure(Path(sys.argv[2]))))
     else:

@@ -1,18 +1,22 @@
-"""Time per solve beside RoadRunner and AMICI, on one core, at equal achieved error.
+"""Time per solve beside other solvers, on one core, at equal achieved error.
 
     python benchmarks/speed.py [--amici CACHE_FOLDER] [PROBLEM ...]
 
 Each solver runs a ladder of tolerances, and the peers also a choice of absolute tolerances. Its
-time at a given error is read off the lower envelope of those runs.
+time at a given error is read off the lower envelope of those runs. RoadRunner always takes part,
+and pydiffsol and numbalsoda do if they are installed and can express the model.
 """
 
 import argparse
 import logging
 import tempfile
 import time
+from contextlib import suppress
+from importlib.util import find_spec
 from itertools import pairwise
 
 import numpy as np
+from compiled_peers import DiffsolCourses, LsodaCourses, Unsupported
 from courses import Job, problem_files
 from peers import AmiciCourses, RoadRunnerCourses
 
@@ -22,6 +26,7 @@ from toposieve.engine.native import host_lanes
 ERRORS = (1e-4, 1e-6)
 RTOLS = 10.0 ** -np.arange(2, 10.5, 0.5)
 PEER_ROWS, OUR_ROWS = 32, 4096
+COMPILED = [kind for kind in (DiffsolCourses, LsodaCourses) if find_spec(kind.name)]
 
 
 def achieved_error(result, truth):
@@ -71,8 +76,17 @@ def ours(job):
     return solver
 
 
+def alone(job, rtol, rows):
+    """Seconds for a call with a single vector."""
+    tables = [job.parameters[row : row + 1] for row in range(rows)]
+    started = time.process_time()
+    for table in tables:
+        toposieve.simulate(job.model, job.times, table, job.variables, rtol)
+    return (time.process_time() - started) / rows
+
+
 def compare(name, folder, amici_cache):
-    """Seconds per solve at each of ERRORS, by solver."""
+    """Seconds per solve at each of ERRORS, by solver; and for one vector alone, at the first."""
     is_large = name == "Chen"
     rows = 8 if is_large else PEER_ROWS
     job = Job(
@@ -81,8 +95,11 @@ def compare(name, folder, amici_cache):
     solvable = ~np.isnan(toposieve.simulate(job.model, job.times, job.parameters, job.variables))
     job.parameters = job.parameters[solvable.all(axis=(1, 2))]  # half of Crauste's blow up
     peers = [AmiciCourses(job, amici_cache)] if amici_cache else []
-    if not (is_large and peers):  # RoadRunner's dense Jacobian takes seconds for each solve there
+    if not (is_large and peers):  # a dense Jacobian takes seconds for each solve there
         peers.insert(0, RoadRunnerCourses(job))
+        for kind in () if is_large else COMPILED:
+            with suppress(Unsupported):
+                peers.append(kind(job, rows))
     truth = toposieve.simulate(job.model, job.times, job.parameters[:rows], job.variables, 1e-11)
     size = np.abs(truth).max(axis=1)
     typical = np.median(size[size > 0])
@@ -96,9 +113,11 @@ def compare(name, folder, amici_cache):
             ladder(lambda rtol, depth, peer=peer: peer(rows, rtol, rtol * depth), truth, depth)
             for depth in typical * np.array([1e-1, 1e-3, 1e-6])
         ]
-    return len(job.variables), {
-        who: [time_at(e, runs) for e in ERRORS] for who, runs in ladders.items()
-    }
+    times = {who: [time_at(e, runs) for e in ERRORS] for who, runs in ladders.items()}
+    enough = next(
+        r for r, (e, _) in zip(RTOLS, *ladders["toposieve"], strict=False) if e <= ERRORS[0]
+    )
+    return len(job.variables), times, alone(job, enough, rows)
 
 
 def main():
@@ -107,24 +126,28 @@ def main():
     parser.add_argument("--amici", metavar="CACHE_FOLDER", help="also time AMICI, building here")
     options = parser.parse_args()
     logging.getLogger("toposieve").setLevel(logging.ERROR)
-    print(f"{host_lanes().width} lanes; µs per solve, and our speed-up over the faster peer\n")
+    names = [
+        "toposieve",
+        "RoadRunner",
+        *["AMICI"] * bool(options.amici),
+        *(x.name for x in COMPILED),
+    ]
+    heads = [f"{who} {error:.0e}" for error in ERRORS for who in (*names, "ratio")]
+    print(f"{host_lanes().width} lanes; µs per solve, and our speed-up over the fastest peer\n")
+    print(
+        "| Problem (states) |", " | ".join(heads), "| alone |\n" + "| --- " * (len(heads) + 2) + "|"
+    )
     ratios = []
     with tempfile.TemporaryDirectory() as folder:
         for name in options.problems:
-            states, times = compare(name, folder, options.amici)
-            if not ratios:
-                heads = [f"{who} {error:.0e}" for error in ERRORS for who in (*times, "ratio")]
-                print(
-                    "| Problem (states) |",
-                    " | ".join(heads),
-                    "|\n" + "| --- " * (len(heads) + 1) + "|",
-                )
-            own, *others = np.array(list(times.values()))
-            ratios.append(np.min(others, axis=0) / own)
-            table = np.vstack([1e6 * np.array(list(times.values())), ratios[-1]]).T.ravel()
-            cells = [f"{cell:,.0f}" if cell >= 10 else f"{cell:.1f}" for cell in table]
-            print(f"| {name} ({states}) |", " | ".join(cells), "|", flush=True)
-    print("\nGeometric mean speed-up:", np.exp(np.log(ratios).mean(axis=0)).round(1))
+            states, times, single = compare(name, folder, options.amici)
+            table = 1e6 * np.array([times.get(who, [np.inf] * len(ERRORS)) for who in names])
+            ratios.append([table[1:].min(axis=0) / table[0], table[1] / table[0]])
+            cells = [*np.vstack([table, ratios[-1][0]]).T.ravel(), 1e6 * single]
+            texts = ["" if x == np.inf else f"{x:,.0f}" if x >= 10 else f"{x:.1f}" for x in cells]
+            print(f"| {name} ({states}) |", " | ".join(texts), "|", flush=True)
+    means = np.exp(np.log(ratios).mean(axis=0)).round(1)
+    print(f"\nGeometric mean speed-up: {means[0]}; over RoadRunner alone: {means[1]}")
 
 
 if __name__ == "__main__":
