@@ -69,7 +69,7 @@ _FUNCTIONS = {"pow": "pow({}, {})"} | {x: x + "({})" for x in ("exp", "log", "si
 
 
 class DiffsolCourses:
-    """Its BDF method, with dense matrices or with KLU. Only `solve_dense` is timed."""
+    """Its BDF method, with dense matrices: KLU crashes in 0.6.2. Only `solve_dense` is timed."""
 
     name = "pydiffsol"
 
@@ -88,8 +88,7 @@ class DiffsolCourses:
                 f"F_i {{ {', '.join(code.spelled(forms, 'x{}', 'p{}'))} }}",
             ]
         )
-        sparse = {"matrix_type": pydiffsol.faer_sparse, "linear_solver": pydiffsol.klu}
-        self.ode = pydiffsol.Ode(text, pydiffsol.llvm, **(sparse if size > 50 else {}))
+        self.ode = pydiffsol.Ode(text, pydiffsol.llvm)
         self.times, self.inputs, self.size = job.times, np.hstack([code.inputs, code.starts]), size
 
     def __call__(self, rows, rtol, atol):
