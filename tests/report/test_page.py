@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from importlib.resources import files
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ import pytest
 from finished_runs import write_problem
 
 import toposieve
+from toposieve.predicting.ensemble import best_ensemble
 
 EXAMPLES = files("toposieve") / "examples"
 SAVE_A_FIGURE = """<script>
@@ -74,6 +76,13 @@ def test_a_filter_alone(tmp_path):
     page = page_of(tmp_path / "run")
     assert "<h1>Every viable submodel needs loss.</h1>" in page
     assert "a count, not a probability" in page
+
+
+def test_a_ranking_that_was_cut_short_gives_way_to_the_witnesses(tmp_path):
+    problem = toposieve.load(write_problem(tmp_path))
+    filtering, ranking = problem.filter(workers=1), problem.rank(by="bic", workers=1)
+    assert best_ensemble(filtering, ranking).kind == "best fits"
+    assert best_ensemble(filtering, replace(ranking, converged=False)).kind == "witnesses"
 
 
 def test_nothing_fits(tmp_path):

@@ -50,9 +50,12 @@ class Ensemble:
 def best_ensemble(filtering: Filtering | None, ranking: Ranking | None) -> Ensemble | None:
     """The best that a run's results offer: the ranking's samples, or else the witnesses."""
     if ranking and (draws := ranking.draws) and len(draws.weights):
-        sampled = "log_evidence" in ranking.ranking
         arrays = draws.values, draws.choices, draws.weights
-        return Ensemble(*arrays, "posterior samples" if sampled else "best fits")
+        if "log_evidence" in ranking.ranking:
+            return Ensemble(*arrays, "posterior samples")
+        # A ranking by a criterion that was cut short may hold a single fit.
+        if ranking.converged or not (filtering and len(filtering.witnesses)):
+            return Ensemble(*arrays, "best fits")
     if filtering and (count := len(witnesses := filtering.witnesses)):
         return Ensemble(witnesses.values, witnesses.choices, np.full(count, 1 / count), "witnesses")
     return None

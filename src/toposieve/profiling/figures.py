@@ -57,14 +57,15 @@ def intervals(table: pd.DataFrame, profiles: pd.DataFrame, ax: Axes | None) -> A
     is_open = np.isnan(ends) & is_known
     ends = np.where(is_open, reach, np.where(is_known, ends, table[["estimate"]]))
     colours = [BLUE if each == IDENTIFIABLE else ORANGE for each in table["verdict"]]
+    if len(sizes := abs(ends[ends != 0])):
+        # On a log scale, an interval that reaches 0 goes further left than any other.
+        if logarithmic := ends.min() >= 0 and sizes.max() > 100 * sizes.min():
+            ends = ends.clip(sizes.min() / 3)
+        number_axis(ax, "x", ends.min(), ends.max(), logarithmic)
     ax.hlines(rows, ends[:, 0], ends[:, 1], colours, lw=2)
     for side, marker in enumerate("<>"):
-        ax.plot(ends[is_open[:, side], side], rows[is_open[:, side]], marker, color=ORANGE, ms=5)
-    ax.plot(table["estimate"], rows, "o", color=INK, ms=3.5)
-    if len(sizes := abs(ends[ends != 0])):
-        # On a log scale, an interval that reaches 0 runs off the left edge.
-        logarithmic = ends.min() >= 0 and sizes.max() > 100 * sizes.min()
-        number_axis(ax, "x", sizes.min() if logarithmic else ends.min(), ends.max(), logarithmic)
+        ax.plot(ends[is_open[:, side], side], rows[is_open[:, side]], marker, color=ORANGE, ms=6)
+    ax.plot(table["estimate"].clip(lower=ends.min()), rows, "o", color=INK, ms=3.5)
     ax.set(xlabel="estimate and 95% interval", axisbelow=True)
     ax.grid(axis="x", color=RULE)
     return ax

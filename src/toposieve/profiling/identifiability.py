@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from toposieve.optimize.memetic import Landscape
 from toposieve.optimize.profile_likelihood import THRESHOLD, Curve
@@ -73,7 +72,11 @@ def groups_of(intervals: list[Interval], count: int) -> list[list[int]]:
         links[each.parameter, each.partners] = each.verdict != IDENTIFIABLE
         is_profiled[each.parameter] = True
     # Each must move with the other, as far as the other's profile is known.
-    labels = connected_components(links & (links.T | ~is_profiled), directed=False)[1]
+    if not (links := links & (links.T | ~is_profiled)).any():
+        return []
+    from scipy.sparse.csgraph import connected_components
+
+    labels = connected_components(links, directed=False)[1]
     groups = (np.flatnonzero(labels == each).tolist() for each in np.unique(labels))
     return [each for each in groups if len(each) > 1]
 

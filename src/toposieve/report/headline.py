@@ -69,6 +69,8 @@ def headline(contents: Contents) -> str:
     )
     if not ranking:
         found = "" if filtering and filtering.complete else " found so far"
+        if filtering and [] in filtering.minimal:
+            return "The core model fits, so the data need none of the hypotheses."
         if not favoured and either:
             return f"Every viable submodel{found} needs {either}."
         if not favoured and unsettled:

@@ -80,7 +80,7 @@ def _sentences(contents: Contents, rivals: int) -> Iterator[str]:
     if contents.profile:
         yield _profile(contents.profile)
     if cut := [x.tag for x in stages if not getattr(x, "complete", True)]:
-        yield f"The search was not exhaustive, or was stopped by a time limit, in: {joined(cut)}."
+        yield f"A time limit or a budget ended the work of {joined(cut)} before it was complete."
 
 
 def _problem(study: Study, space: ModelSpace) -> Iterator[str]:
@@ -152,7 +152,7 @@ def _ranking(ranking: Ranking, space: ModelSpace | None) -> str:
 def _profile(profile: Profile) -> str:
     model = f" of the submodel with {joined(profile.kept)}" if profile.kept else ""
     return (
-        f"95% confidence intervals for {counted(len(profile.intervals), 'parameter')}{model} were "
+        f"For {counted(len(profile.intervals), 'parameter')}{model}, 95% confidence intervals were "
         "found by profile likelihood (Raue et al. 2009), at 1.92 above the least negative "
         "log-likelihood" + (", priors included." if profile.has_priors else ".")
     )
