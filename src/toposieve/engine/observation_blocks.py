@@ -32,7 +32,7 @@ class BlockRoom(NamedTuple):
         return cls(
             aligned_workspace(model.slots, PACKET),
             np.zeros((model.outputs, terms)),
-            np.empty((count, terms)),
+            np.zeros((count + 3, terms)),  # `_add_products` reads past the last
             np.zeros(count, np.int64),
             np.zeros(count),
         )
@@ -111,12 +111,50 @@ def add_block(
                 continue
             gradient[index] += dot(column, room.outputs[1 + residual], size)
             hessian[index, index] += length
-            for other in range(count):
-                product = dot(column, jacobian[other], size)
-                hessian[index, columns[other]] += product
-                hessian[columns[other], index] += product
             columns[count] = index
             count += 1
+        _add_products(jacobian, columns, count, size, hessian)
+
+
+@compiled_part
+def _add_products(
+    jacobian: Floats, columns: NDArray[np.int64], count: int, size: int, hessian: Floats
+) -> None:
+    """Of each two columns. Blocks are short, so eight sums share a loop and its loads."""
+    for i in range(1, count, 2):
+        u, v = jacobian[i], jacobian[i + 1]
+        for j in range(0, i + 1, 4):
+            a, b, c, d = jacobian[j], jacobian[j + 1], jacobian[j + 2], jacobian[j + 3]
+            ua = ub = uc = ud = va = vb = vc = vd = 0.0
+            for t in range(size):
+                ua, ub, uc, ud = (
+                    ua + u[t] * a[t],
+                    ub + u[t] * b[t],
+                    uc + u[t] * c[t],
+                    ud + u[t] * d[t],
+                )
+                va, vb, vc, vd = (
+                    va + v[t] * a[t],
+                    vb + v[t] * b[t],
+                    vc + v[t] * c[t],
+                    vd + v[t] * d[t],
+                )
+            _add_four(hessian, columns, i, j, (ua, ub, uc, ud))
+            if i + 1 < count:
+                _add_four(hessian, columns, i + 1, j, (va, vb, vc, vd))
+
+
+@compiled_part
+def _add_four(
+    hessian: Floats, columns: NDArray[np.int64], i: int, j: int, products: tuple[float, ...]
+) -> None:
+    """Only those left of the diagonal."""
+    own = np.uint64(columns[i])  # unsigned, which spares a test for negative indices
+    for k in range(4):
+        if j + k < i:
+            other = np.uint64(columns[j + k])
+            hessian[own, other] += products[k]
+            hessian[other, own] += products[k]
 
 
 @compiled_part
