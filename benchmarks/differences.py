@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from clocks import cpu_seconds
 
 import toposieve
 
@@ -51,7 +52,7 @@ def trial(folder: Path, seed: int, options: dict) -> dict:
             tables.append(table.assign(cell=cell, dose=dose, time=TIMES))
     pd.concat(tables).to_csv(folder / "data.csv", index=False)
 
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), cpu_seconds()
     problem = toposieve.init(path, folder / "data.csv", out=folder / "problem", differs_by="cell")
     results = toposieve.load(problem).run(folder / "run", **options)
     table = results.ranking.differences
@@ -66,7 +67,7 @@ def trial(folder: Path, seed: int, options: dict) -> dict:
         "filter_seconds": round(results.filtering.seconds),
         "rank_seconds": round(results.ranking.seconds),
         "seconds": round(time.perf_counter() - wall),
-        "cpu_seconds": round(time.process_time() - cpu),
+        "cpu_seconds": round(cpu_seconds() - cpu),
     }
 
 

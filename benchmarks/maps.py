@@ -17,6 +17,7 @@ from courses import EXAMPLES, problem_files
 from peers import RoadRunnerScorer
 
 import toposieve
+from toposieve.engine.building import on_device
 from toposieve.engine.solver import Processor
 from toposieve.filtering.mapping.repair import Effort, Start, Workshop
 from toposieve.filtering.sieve import Sieve
@@ -25,7 +26,6 @@ from toposieve.filtering.topofilter.search import TopoFilter
 from toposieve.fitting.global_fits import RootFits
 from toposieve.optimize.local_fit import fit, random_starts
 from toposieve.runs.execution import Execution
-from toposieve.scoring.running import on_device
 from toposieve.structure.counting import distinct_rows
 
 SAMPLE = 200

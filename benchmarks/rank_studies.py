@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from clocks import cpu_seconds
 from cold_suite import COLD
 from roadrunner_petab import nllh_in_roadrunner
 
@@ -37,11 +38,11 @@ def main():
     parser.add_argument("--time-limit", type=float, default=1800)
     options = parser.parse_args()
     for name in options.studies:
-        folder, wall, cpu = COLD.parent / "studies" / name, time.perf_counter(), time.process_time()
+        folder, wall, cpu = COLD.parent / "studies" / name, time.perf_counter(), cpu_seconds()
         with tempfile.TemporaryDirectory() as out:
             problem = toposieve.load(folder / "problem.yaml")
             ranking = problem.rank(Path(out), by="aic", time_limit=options.time_limit)
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
         print(
             f"{name}: {wall:.0f} s, {cpu:.0f} CPU-s, {'ended' if ranking.complete else 'cut short'}"
         )

@@ -13,6 +13,7 @@ from importlib.resources import files
 from itertools import combinations
 
 import numpy as np
+from clocks import cpu_seconds
 
 import toposieve
 from toposieve.ranking.evidence import evidence
@@ -20,9 +21,9 @@ from toposieve.ranking.rank import rank
 
 
 def timed(label, job):
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), cpu_seconds()
     result = job()
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
     print(f"\n{label}: {wall:.0f} s, {cpu:.0f} CPU-seconds", flush=True)
     return result
 

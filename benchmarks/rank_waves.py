@@ -10,6 +10,7 @@ import time
 from importlib.resources import files
 
 import pandas as pd
+from clocks import cpu_seconds
 
 import toposieve
 
@@ -21,9 +22,9 @@ best = exact.nlargest(10, "log_evidence").set_index("kept")["log_evidence"]
 
 is_right = True
 for seed in range(int(sys.argv[1]) if len(sys.argv) > 1 else 3):
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), cpu_seconds()
     result = toposieve.rank(problem, seed=seed)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
     misses = (
         abs(result.support.set_index("hypothesisId")["probability"] - support).max(),
         abs(result.ranking.set_index("kept")["log_evidence"][best.index] - best).max(),

@@ -7,11 +7,11 @@ python benchmarks/rivals.py stat5     # Swameye's three rivals, posed both ways
 import argparse
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from clocks import cpu_seconds
 
 import toposieve
 
@@ -64,4 +64,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         table = question(Path(scratch), options | {"vary_bounds": False})
     print(table.to_string(index=False, float_format=lambda x: np.format_float_positional(x, 4)))
-    print(f"{time.process_time():.0f} CPU-seconds")
+    print(f"{cpu_seconds():.0f} CPU-seconds")

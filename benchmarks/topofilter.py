@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from clocks import cpu_seconds
 from toposieve.fitting.multistart import Multistart
 
 import toposieve
@@ -29,11 +30,11 @@ STUDY = [
 
 
 def timed_filter(**options):
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), cpu_seconds()
     found = PROBLEM.filter(method="topofilter", workers=2, **options)
     print(
         f"{options}: {len(found.viable)} viable classes, core found: {[] in found.minimal}, "
-        f"{time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} CPU s",
+        f"{time.perf_counter() - wall:.1f} s, {cpu_seconds() - cpu:.1f} CPU s",
         flush=True,
     )
     return found
@@ -72,7 +73,7 @@ def study():
             options = TopoFilterOptions(
                 rank, enumeration, refit=False, sampler="hyperspace", evaluations=evaluations
             )
-            started, rows = time.process_time(), []
+            started, rows = cpu_seconds(), []
             for seed in range(seeds):
                 search = TopoFilter(projection, limit, fits[seed], options, seed, None, CLASSES)
                 state = finished(search)
@@ -83,7 +84,7 @@ def study():
             print(
                 f"| {enumeration} | {evaluations:,} | {rank} | {cores} of {seeds} "
                 f"| {count / seeds:,.0f} | {count / samplings:.1f} "
-                f"| {(time.process_time() - started) / seeds:.1f} |",
+                f"| {(cpu_seconds() - started) / seeds:.1f} |",
                 flush=True,
             )
 

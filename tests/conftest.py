@@ -17,6 +17,12 @@ def _temporary_cache(tmp_path_factory):
     os.environ["TOPOSIEVE_CACHE"] = str(tmp_path_factory.mktemp("machine_code"))
 
 
+@pytest.fixture(autouse=True)
+def _threads_only(monkeypatch):
+    """What a test patches would not reach another process."""
+    monkeypatch.setattr("toposieve.runs.workers._MOST_QUEUEING", float("inf"))
+
+
 @pytest.fixture(scope="session")
 def suites():
     """Other people's test suites, which are read in place."""

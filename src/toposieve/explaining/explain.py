@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr
 
+from toposieve.engine.building import on_device
 from toposieve.errors import InputError
 from toposieve.explaining import summary as words
 from toposieve.explaining.result import NOT_TRIED, Explanation, fingerprint, holding_claims
@@ -25,7 +26,7 @@ from toposieve.runs.execution import Execution
 from toposieve.runs.results import stored
 from toposieve.runs.store import Store
 from toposieve.scoring.problem import CompiledProblem
-from toposieve.scoring.running import check_effort, on_device, space_of, stored_problem
+from toposieve.scoring.running import check_effort, space_of, stored_problem
 
 _CLAIM = ["claim", "hypotheses"]
 _GROUNDS = [*_CLAIM, "observable", "condition", "points", "worse_by", "share"]

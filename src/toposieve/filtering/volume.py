@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from toposieve.engine.building import Builder, on_device
 from toposieve.engine.restricted import compile_custom
 from toposieve.engine.solver import Processor
 from toposieve.errors import Faults, InputError
@@ -23,7 +24,7 @@ from toposieve.sampling.samplers import SAMPLERS, SamplerName
 from toposieve.sampling.volume import FEWEST_EVALUATIONS
 from toposieve.scoring.custom_scores import Score, custom_score
 from toposieve.scoring.problem import CompiledProblem
-from toposieve.scoring.running import Builder, on_device, space_of, stored_problem
+from toposieve.scoring.running import space_of, stored_problem
 
 _log = logging.getLogger("toposieve")
 _MOST_EVALUATIONS = 100_000_000

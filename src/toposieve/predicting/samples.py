@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from toposieve.engine.building import on_device
 from toposieve.errors import InputError
 from toposieve.filtering.result import Filtering
 from toposieve.fitting.result import KnownFits
@@ -23,11 +24,11 @@ from toposieve.runs.results import stored
 from toposieve.runs.run import Run
 from toposieve.runs.store import Store
 from toposieve.scoring.problem import CompiledProblem
-from toposieve.scoring.running import on_device, space_of
+from toposieve.scoring.running import space_of
 from toposieve.sentences import listed
 
 _MOST_STARTS = 64
-_LEEWAY = 3.0  # on a ranking's errors, since bands need no precise evidence
+_LEEWAY = (3.0, 3.0, 3.0)  # on a ranking's errors, since bands need no precise evidence
 _log = logging.getLogger("toposieve")
 
 

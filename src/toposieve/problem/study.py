@@ -130,8 +130,12 @@ class CustomScore:
         return {"name": self.name, "fingerprint": self.fingerprint, "times": np.array(self.times)}
 
 
+class Shared:
+    """Large, never changed, and part of many tasks: another process opens it only once."""
+
+
 @dataclass(frozen=True)
-class Study:
+class Study(Shared):
     """A parameter vector has an entry for each of `parameters`, in order, on linear scale.
 
     A parameter that is also in the network replaces its initial value there.

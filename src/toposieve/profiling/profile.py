@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from toposieve.engine.building import on_device
 from toposieve.errors import Faults, InputError, did_you_mean
 from toposieve.fitting.fit import searched_study
 from toposieve.fitting.projection import Projection
@@ -30,7 +31,7 @@ from toposieve.runs.run import Run
 from toposieve.runs.search import OneRound, Progress
 from toposieve.runs.store import Store
 from toposieve.scoring.problem import CompiledProblem
-from toposieve.scoring.running import check_effort, on_device, space_of, stored_problem
+from toposieve.scoring.running import check_effort, space_of, stored_problem
 
 _REDUCTIONS_PER_TASK = 8
 

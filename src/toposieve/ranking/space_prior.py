@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from toposieve.problem.evaluator import Floats, Mask
 from toposieve.problem.space import OFF, ON, Choices, ModelSpace
-from toposieve.problem.study import Study
+from toposieve.problem.study import Shared, Study
 from toposieve.sampling.weights import pick
 from toposieve.structure.equivalence import Equivalence
 
@@ -23,7 +23,7 @@ _NEVER = -1e200  # a log probability of zero that survives a matrix product
 _EXCHANGES, _REDRAWS = 0.35, 0.15
 
 
-class SpacePrior:
+class SpacePrior(Shared):
     def __init__(self, study: Study, space: ModelSpace) -> None:
         self._study, self.space = study, space
         self.equivalence = Equivalence(study, space)
@@ -50,7 +50,7 @@ class SpacePrior:
         ).reshape(count, count)
 
     def __reduce__(self) -> tuple[type, tuple[Study, ModelSpace]]:
-        """A cluster's worker builds its own, which is quicker than sending the lookup tables."""
+        """Another process builds its own, which is quicker than sending the lookup tables."""
         return SpacePrior, (self._study, self.space)
 
     def patterns(self, switches: Choices) -> Choices:

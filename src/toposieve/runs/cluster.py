@@ -10,13 +10,13 @@ from threading import Lock
 from typing import Any
 from uuid import uuid4
 
-import cloudpickle
 import distributed
 from threadpoolctl import threadpool_limits
 
 from toposieve.errors import InputError
 from toposieve.runs.clock import seconds_until
 from toposieve.runs.release import release_id
+from toposieve.runs.sealing import Sealer
 from toposieve.runs.search import Task
 from toposieve.runs.workers import OutOfTime
 
@@ -27,7 +27,8 @@ class Cluster:
     """`scheduler` is an address, or a client that stays the caller's to close."""
 
     def __init__(self, recipe: Callable[[], Any], scheduler: Any) -> None:
-        plugin = _ProblemPlugin(recipe)
+        self._seal = Sealer(sends_code=True)
+        plugin = _ProblemPlugin(recipe, self._seal)
         self._name, self._owns_client = plugin.name, isinstance(scheduler, str)
         self._client = _connect(scheduler) if self._owns_client else scheduler
         if not isinstance(self._client, distributed.Client):
@@ -38,7 +39,7 @@ class Cluster:
 
     def run(self, tasks: Sequence[Task], deadline: float, must_advance: bool) -> list[Any]:
         # As bytes, so that the scheduler neither opens the tasks nor searches them for futures.
-        sealed = [cloudpickle.dumps(task) for task in tasks]
+        sealed = [self._seal(task) for task in tasks]
         futures: list[distributed.Future] = []
         try:
             with warnings.catch_warnings():
@@ -81,10 +82,10 @@ def _connect(address: str) -> distributed.Client:
 class _ProblemPlugin(distributed.WorkerPlugin):
     """Reaches every worker, late ones too, without tying tasks to one as a dependency would."""
 
-    def __init__(self, recipe: Callable[[], Any]) -> None:
+    def __init__(self, recipe: Callable[[], Any], seal: Sealer) -> None:
         self.name, self._release = f"toposieve-{uuid4().hex}", release_id()
         try:
-            self._recipe = cloudpickle.dumps(recipe)
+            self._recipe = seal(recipe)
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(f"the score cannot be sent to a cluster: {error}") from None
 

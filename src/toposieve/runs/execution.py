@@ -19,7 +19,7 @@ from toposieve.runs.threads import worker_count
 from toposieve.runs.workers import Processes, Threads, Workers
 
 # From a device's name, makes what every task is called with: as a rule an evaluator. It runs once
-# in each process, and must pickle to reach a cluster.
+# in each process, and must pickle.
 Recipe = Callable[[str], Any]
 
 _THREADS_FOR_GPU = 64  # a whole round's tasks, whose batches are then launched together
@@ -79,8 +79,9 @@ class Execution:
         count = worker_count(self.workers)
         if recipe is None and count > 1:
             return Processes(count)
-        fills_gpu = self.device == "cuda" and self.workers is None
-        return Threads(make(), _THREADS_FOR_GPU if fills_gpu else count)
+        if self.device == "cuda":
+            return Threads(make(), self.workers or _THREADS_FOR_GPU)
+        return Threads(make(), count, make)
 
 
 @contextmanager

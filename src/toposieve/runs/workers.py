@@ -1,16 +1,21 @@
 """Carries out a round's tasks on this machine."""
 
-import os
-import signal
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from multiprocessing.connection import Connection, Pipe
-from threading import Event, Thread
+from queue import PriorityQueue
+from threading import Event
 from typing import Any, Protocol
 
 from toposieve.problem.forwarding import Forwarding
+from toposieve.runs import processes
 from toposieve.runs.clock import seconds_until
+from toposieve.runs.processes import ProcessPool
+from toposieve.runs.sealing import Sealer
 from toposieve.runs.search import Task
+
+_MOST_QUEUEING = 0.15  # seconds; a process takes a few times as long to start
+_GLANCE = 0.1  # seconds between looks at whether the round has been given up
 
 
 class OutOfTime(Exception):
@@ -31,8 +36,15 @@ class Workers(Protocol):
 
 
 class Threads:
-    def __init__(self, evaluator: Any, count: int) -> None:
-        self._evaluator, self._pool = evaluator, ThreadPoolExecutor(count)
+    """With a `recipe` for the evaluator, all but one may hand their tasks to a process."""
+
+    def __init__(self, evaluator: Any, count: int, recipe: Callable[[], Any] | None = None) -> None:
+        self._evaluator, self._pool, seal = evaluator, ThreadPoolExecutor(count), Sealer(False)
+        self._workers = [_Worker(recipe if place else None, seal) for place in range(count)]
+        # The first are always taken first, so that no more processes start than are needed.
+        self._idle = PriorityQueue[int]()
+        for place in range(count):
+            self._idle.put(place)
 
     def run(self, tasks: Sequence[Task], deadline: float, must_advance: bool) -> list[Any]:
         stop = Event()
@@ -41,7 +53,11 @@ class Threads:
         def carry_out(task: Task) -> Any:
             if stop.is_set():
                 raise OutOfTime
-            return task(evaluator)
+            place = self._idle.get()
+            try:
+                return self._workers[place].result_of(task, evaluator, stop)
+            finally:
+                self._idle.put(place)
 
         try:
             futures = [self._pool.submit(carry_out, task) for task in tasks]
@@ -51,29 +67,59 @@ class Threads:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+        for each in self._workers:
+            each.close()
+
+
+class _Worker:
+    """Solves need no interpreter lock, but on a small model the Python between them takes as long.
+
+    So once it has queued for the lock a while, it starts a process, and uses that when it is ready.
+    """
+
+    def __init__(self, recipe: Callable[[], Any] | None, seal: Sealer) -> None:
+        self._recipe, self._seal, self._queued = recipe, seal, 0.0
+        self._process: ProcessPool | None = None
+        self._set_up = Future[None]()
+
+    def result_of(self, task: Task, evaluator: Any, stop: Event) -> Any:
+        try:
+            if self._recipe and not self._process and self._queued > _MOST_QUEUEING:
+                sealed = self._seal(self._recipe), self._seal(task)
+                self._process = ProcessPool(1)
+                self._set_up = self._process.submit(processes.set_up, *sealed)
+            if self._process and self._set_up.done():
+                self._set_up.result()
+                future = self._process.submit(processes.carry_out, self._seal(task))
+                while not stop.is_set():
+                    if wait([future], _GLANCE).done:
+                        return future.result()
+                self.close()
+        except Exception:  # a fault of the task's own shows again below, with its whole trace
+            self._recipe = None
+            self.close()
+        began = time.monotonic() - time.thread_time()
+        result = task(evaluator)
+        self._queued += time.monotonic() - time.thread_time() - began
+        return result
+
+    def close(self) -> None:
+        if self._process:
+            self._process.close()
+        self._process = None
 
 
 class Processes:
-    """For tasks that hold the GIL and need no evaluator.
-
-    Loky's processes, unlike the standard library's, never run the user's script again.
-    """
+    """For tasks that hold the interpreter lock throughout, and need no evaluator."""
 
     def __init__(self, count: int) -> None:
-        from loky import ProcessPoolExecutor
-
-        self._lifeline = Pipe(duplex=False)
-        self._pool = ProcessPoolExecutor(
-            count, initializer=_follow_parent, initargs=self._lifeline[:1]
-        )
+        self._pool = ProcessPool(count)
 
     def run(self, tasks: Sequence[Task], deadline: float, must_advance: bool) -> list[Any]:
         return _gathered([self._pool.submit(task, None) for task in tasks], deadline, must_advance)
 
     def close(self) -> None:
-        self._pool.shutdown(kill_workers=True)
-        for end in self._lifeline:
-            end.close()
+        self._pool.close()
 
 
 def _gathered(futures: Sequence[Future], deadline: float, must_advance: bool) -> list[Any]:
@@ -84,19 +130,6 @@ def _gathered(futures: Sequence[Future], deadline: float, must_advance: bool) ->
     if pending:
         raise OutOfTime(finished)
     return list(finished.values())
-
-
-def _follow_parent(lifeline: Connection) -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
-
-    def wait_and_exit() -> None:
-        try:
-            lifeline.recv_bytes()
-        finally:
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=wait_and_exit, daemon=True).start()
 
 
 class _Stoppable(Forwarding):

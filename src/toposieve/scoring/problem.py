@@ -1,20 +1,17 @@
 """A problem joined to its evaluator."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from toposieve.engine.building import Builder, built
 from toposieve.engine.diagnosis import failure_of_study
-from toposieve.engine.evaluator import compile_study
-from toposieve.engine.restricted import restricted
-from toposieve.engine.solver import Device, device_named
+from toposieve.engine.solver import device_named
 from toposieve.errors import InputError
 from toposieve.formats.problems import ProblemFiles
 from toposieve.problem.evaluator import Evaluator, Floats, Scores
-from toposieve.problem.study import Study
 from toposieve.runs.threads import in_chunks
 from toposieve.scoring.vectors import ParameterTable, report_failures, vectors
 
@@ -43,16 +40,11 @@ class CompiledProblem:
             self._evaluators[device] = self.builder(for_search=False)(device_named(device))
         return self._evaluators[device]
 
-    def builder(
-        self, misfit_only: bool = False, for_search: bool = True
-    ) -> Callable[[Device], Evaluator]:
-        """Makes the evaluator on a device, here or on a cluster's worker.
-
-        One `for_search` admits only what meets the requirements.
-        """
+    def builder(self, misfit_only: bool = False, for_search: bool = True) -> Builder:
+        """Makes the evaluator on a device, here or in another process."""
         hypotheses = self.space.hypotheses if self.space else ()
         unbounded = [n for h in hypotheses for n, off in h.off_values.items() if off == math.inf]
-        return partial(_compiled, self.study, unbounded, misfit_only, for_search)
+        return partial(built, self.study, unbounded, misfit_only, for_search)
 
     def score(
         self,
@@ -117,10 +109,3 @@ class CompiledProblem:
         status = np.concatenate([each.status for each in chunks])
         report_failures(status, lambda row: self.cause_of_failure(values[row], rtol))
         return chunks
-
-
-def _compiled(
-    study: Study, unbounded: list[str], misfit_only: bool, for_search: bool, device: Device
-) -> Evaluator:
-    evaluator = compile_study(study, device, unbounded, misfit_only, for_search)
-    return restricted(evaluator, study, device) if for_search else evaluator

@@ -2,26 +2,21 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
-from toposieve.engine.solver import Device, device_named
+from toposieve.engine.building import Builder, on_device
 from toposieve.errors import InputError
 from toposieve.formats.problems import read_problem
-from toposieve.problem.evaluator import Evaluator
 from toposieve.problem.space import ModelSpace
-from toposieve.runs.execution import Execution, Recipe
+from toposieve.runs.execution import Execution
 from toposieve.runs.inputs import keep_inputs, restore_inputs
 from toposieve.runs.run import Run
 from toposieve.runs.store import Store
 from toposieve.scoring.problem import CompiledProblem
 from toposieve.scoring.requirements import keep_requirements, stored_table, with_stored_function
 from toposieve.scoring.rivals import other_models, rival_folders
-
-# Makes an evaluator for a device. It must pickle, to reach a cluster.
-Builder = Callable[[Device], Evaluator]
 
 _MOST_EFFORT = 1000
 
@@ -34,11 +29,6 @@ def space_of(problem: CompiledProblem) -> ModelSpace:
 def check_effort(effort: float) -> None:
     if not 0 < effort <= _MOST_EFFORT:
         raise InputError(f"the effort must be above 0 and at most {_MOST_EFFORT}, not {effort:g}")
-
-
-def on_device(build: Builder) -> Recipe:
-    """`build`, as an `Execution` takes it."""
-    return partial(_evaluator_on, build)
 
 
 @contextmanager
@@ -79,7 +69,3 @@ def stored_problem(store: Store) -> Iterator[CompiledProblem]:
         finally:
             notices.disabled = was_disabled
         yield problem
-
-
-def _evaluator_on(build: Builder, device: str) -> Evaluator:
-    return build(device_named(device))
