@@ -17,6 +17,7 @@ from toposieve.ranking.posterior import PosteriorSearch
 from toposieve.runs import workers
 from toposieve.sampling.mcmc import Mover
 from toposieve.sampling.non_centred import NonCentred
+from toposieve.sampling.tuning import MOVES
 
 EXAMPLES = files("toposieve") / "examples"
 QUICK = {"effort": 0.1, "vary_bounds": False, "workers": 1}
@@ -114,10 +115,13 @@ objectivePriorType|objectivePriorParameters
     return toposieve.load(path), exact, pd.Series({"": 0.6, "b": 0.4 * 0.3, "b;c": 0.4 * 0.7})
 
 
-@pytest.mark.parametrize("jumps", [True, False])
-def test_priors_of_both_kinds_are_honoured_with_or_without_jumps(ridge, jumps, monkeypatch):
+@pytest.mark.parametrize("moves", ["all", "local", "linear"])
+def test_priors_of_both_kinds_are_honoured_by_any_moves(ridge, moves, monkeypatch):
     problem, evidence, prior = ridge
-    if not jumps:  # as in many dimensions, where they fail and the local moves do all the work
+    if moves == "linear":
+        odds = np.isin(MOVES, ["linear_glide", "slide", "switch_and_glide"]) / 3
+        monkeypatch.setattr(posterior, "odds_of_moves", lambda *_: np.tile(odds, (2, 1)))
+    if moves != "all":  # as in many dimensions, where they fail and the local moves do all the work
         monkeypatch.setattr(Mover, "_jump", lambda self, _: setattr(self._tuning, "jump_rate", 0))
     table = (
         toposieve.rank(problem, **QUICK | {"effort": 0.25})
@@ -135,11 +139,11 @@ def test_the_way_from_the_prior_gives_the_same_evidence(ridge, monkeypatch):
         "_FAR": 2,
         "MOST_SCATTER": 0,
         "_PRIOR_BUDGET": 0.7,
-        "_GOALS": np.full((2, 3), 1e-9),
+        "_GOALS": np.full((2, 4), 1e-9),
     }.items():
         monkeypatch.setattr(posterior, name, value)
     stages, planned = [], PosteriorSearch._planned
-    spy = lambda self, results: stages.append(self.state.stage) or planned(self, results)  # noqa: E731
+    spy = lambda self: stages.append(self.state.stage) or planned(self)  # noqa: E731
     monkeypatch.setattr(PosteriorSearch, "_planned", spy)
     result = toposieve.rank(problem, **QUICK | {"effort": 0.015})
     table = result.ranking.set_index("kept").loc[prior.index]
@@ -171,6 +175,35 @@ def test_a_scale_and_a_noise_level_are_sampled_about_their_best_values(tmp_path,
     found = result.ranking.set_index("kept").loc[["k", ""], "log_evidence"]
     assert found.to_numpy() == pytest.approx(exact, abs=0.15)
     assert np.median(result.samples.query("k == 0")["s"]) == pytest.approx(data.mean(), rel=0.05)
+
+
+def test_heated_chains_stay_among_the_good_fits_where_the_noise_is_estimated(tmp_path, monkeypatch):
+    """Half of the misfit of 16 points cannot hold 12 parameters: a large noise level takes over."""
+    count, twice, gap = 12, 4, 2e-4
+    names = [f"p{each}" for each in range(count)]
+    points = [(f"o{name}", 1, 0.1 + gap / 2) for name in names]
+    points += [(f"o{name}", 2, 0.1 - gap / 2) for name in names[:twice]]
+    problem = problem_of(
+        tmp_path,
+        "x' = 0; x = 1; " + "; ".join(f"{name} = 0" for name in names),
+        [*(f"{name}|lin|-1|1|0|1" for name in names), "sd|log10|1e-6|10|1|1"],
+        [f"o{name}|{name} * x|sd" for name in names],
+        points,
+    )
+    sd = np.exp(grid(*np.log([1e-6, 10])))
+    exact = log_mean(twice * stats.norm.logpdf(gap, 0, sd * 2**0.5)) - count * np.log(2)
+    heated, end = [], PosteriorSearch._end
+
+    def spy(self, generation, populations):
+        heated.append(1e-6 * 1e7 ** np.median(populations[-1].particles.absolute[:, -1]))
+        end(self, generation, populations)
+
+    monkeypatch.setattr(PosteriorSearch, "_end", spy)
+    found = toposieve.rank(problem, **QUICK | {"effort": 0.02}).ranking["log_evidence"].item()
+    assert found == pytest.approx(exact, abs=0.3) and (held := heated[-1]) < 3 * gap
+    monkeypatch.setattr("toposieve.sampling.gaussian_ensemble._DOUBLING", 1e100)
+    toposieve.rank(problem, **QUICK | {"effort": 0.02})
+    assert heated[-1] > 1.5 * held
 
 
 def test_probabilities_are_calibrated_and_biased_ones_would_not_be(tmp_path):
@@ -212,7 +245,7 @@ def test_a_posterior_that_fills_a_billionth_of_the_prior_is_measured(tmp_path):
     problem = problem_of(tmp_path, model, parameters, observables, points, "parameterId\nc")
     result = toposieve.rank(problem, **QUICK)
     assert result.ranking["log_evidence"].to_numpy() == pytest.approx(np.log(0.01), abs=0.2)
-    assert result.support["probability"][0] == pytest.approx(0.5, abs=0.05)
+    assert result.support["probability"][0] == pytest.approx(0.5, abs=0.02)
 
 
 def test_what_has_not_converged_is_no_finding(ligand, tmp_path, monkeypatch):

@@ -47,10 +47,12 @@ class Box:
 
     def to_unit(self, values: Floats) -> Floats:
         """Unit coordinates. Values outside the box, such as off values, land on its faces."""
-        inside = np.clip(values, self.lower, self.upper)
-        with np.errstate(invalid="ignore"):
-            unit = (self._scaled(inside) - self._scaled(self.lower)) / self.widths
-        return np.where(self.estimated, unit, 0.5)
+        return np.where(self.estimated, self.position(np.clip(values, self.lower, self.upper)), 0.5)
+
+    def position(self, values: Floats) -> Floats:
+        """Unit coordinates that go on beyond the box; -inf for 0 on log scale."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return (self._scaled(values) - self._scaled(self.lower)) / self.widths
 
     def from_unit(self, unit: Floats) -> Floats:
         scaled = self._scaled(self.lower) + unit * self.widths

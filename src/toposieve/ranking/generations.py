@@ -14,9 +14,7 @@ from toposieve.sampling.smc import Replicate, Schedule
 
 REPLICATES, HEATED_TEAMS, FEWEST_STEPS = 8, 4, 16
 _STEEPEST = 2.0  # times the mean rise in temperature; what a reference lacks shows only late
-# On the way from the prior, the ridges have formed at this temperature, but can still be travelled
-# along. So most steps are spent above it.
-_WARM, _WARM_SHARE = 0.02, 0.7
+_DWELLING = (0.25, 0.8)  # the share of a replicate's steps that it takes at the posterior
 
 
 @dataclass
@@ -42,8 +40,8 @@ class Planner:
         self.particles = 256 if self.price < 8e-6 else 128 if self.price < 1e-4 else 64
 
     def affordable(self, work: float) -> float:
-        """The annealing steps of an ordinary generation that takes so much work in all."""
-        return work / (1.8 * REPLICATES * self.particles * self.price)
+        """A replicate's steps in an ordinary generation that takes so much work in all."""
+        return work / (1.35 * REPLICATES * self.particles * self.price)
 
     def from_references(
         self,
@@ -53,15 +51,24 @@ class Planner:
         replicates: int,
         heated: Sequence[Sample],
         heated_steps: float,
+        jump_rate: float,
     ) -> Generation:
         """`length` is that of the way. Replicates have as many particles as the `heated` teams."""
-        particles, at_posterior = len(heated[0].unit), max(int(steps / 3), FEWEST_STEPS)
+        particles = len(heated[0].unit)
+        # Where fresh draws link all parts of the posterior, the time is better spent there.
+        dwelling = min(_DWELLING[0] + 2 * jump_rate, _DWELLING[1])
+        annealing, at_posterior = (1 - dwelling) * steps, dwelling * steps
         return Generation(
             [Proposals(each.reference, each.glides, odds) for each in self._preparations],
             self.accuracy,
             self.price,
-            Schedule(particles, min(length / steps, 0.7), _STEEPEST / steps, at_posterior),
-            Schedule(particles, 0.0, 0.0, max(int(heated_steps), FEWEST_STEPS)),
+            Schedule(
+                particles,
+                min(length / annealing, 0.7),
+                _STEEPEST / annealing,
+                *_stay(at_posterior, jump_rate),
+            ),
+            Schedule(particles, 0.0, 0.0, *_stay(heated_steps)),
             replicates,
             [*[None] * replicates, *heated],
         )
@@ -73,11 +80,9 @@ class Planner:
         length: float,
         steps: float,
         replicates: int,
-        particles: int,
     ) -> Generation:
-        rise = -np.log(_WARM) / (_WARM_SHARE * steps)
         schedule = Schedule(
-            particles, 2 * length / steps, rise, int(steps / 10) + FEWEST_STEPS, _WARM
+            self.particles, length / steps, 2 * _STEEPEST / steps, *_stay(steps / 8)
         )
         return Generation(
             [Proposals(prior, None, odds)],
@@ -88,3 +93,9 @@ class Planner:
             replicates,
             [None] * replicates,
         )
+
+
+def _stay(steps: float, jump_rate: float = 0.0) -> tuple[int, int]:
+    """The steps at the posterior, and those that count once copies of a particle have parted."""
+    whole = max(int(steps), FEWEST_STEPS)
+    return whole, whole - int(whole / max(4, whole * jump_rate / 2))

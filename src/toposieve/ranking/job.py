@@ -35,8 +35,8 @@ from toposieve.scoring.problem import CompiledProblem
 
 _MOST_STARTS, _WORTH_A_START = 256, 20.0  # the latter in nllh above the best: a wide mode may win
 _REFITTED, _SEARCHED = 16, 4  # leading classes: locally by evidence, and globally by a criterion
-# Shares of the effort, and the leeway in their errors.
-_FOR_OTHER_BOUNDS, _FOR_A_RUNNER_UP = (0.08, 3.0), (0.1, 2.0)
+# Shares of the effort, and the leeway in their errors. Of other bounds only the supports are shown.
+_FOR_OTHER_BOUNDS, _FOR_A_RUNNER_UP = (0.08, (3.0, 6.0, np.inf)), (0.1, (2.0, 2.0, 2.0))
 _NOTHING_SIMULATES = "no submodel could be simulated: check them with `toposieve score`"
 
 
@@ -94,7 +94,7 @@ class RankingJob:
         search = SelectionSearch(criterion, first, nominal, self._seed, self._effort)
         if self._drive(criterion.name, search):
             # Local fits from neighbours may all have missed an optimum that a leader has alone.
-            leaders = search.state.fits.take(search.ranked()[:_SEARCHED])
+            leaders = search.state.fits[search.ranked()[:_SEARCHED]]
             self.fits.record(leaders)
             if search.take_in(self._search_globally(leaders.choices, Demands(1, 1)).findings()):
                 self._drive(f"{criterion.name} again", search)
@@ -104,7 +104,7 @@ class RankingJob:
         return replace(self._outcome(criterion.name, standing), is_whole=search.is_whole)
 
     def each_alone(
-        self, choices: Choices, share: float = 1.0, leeway: float = 1.0
+        self, choices: Choices, share: float = 1.0, leeway: Sequence[float] | None = None
     ) -> list[PosteriorSearch]:
         """The posterior of each submodel on its own."""
         demands = demands_of(self._study, self._effort * share)
@@ -152,7 +152,7 @@ class RankingJob:
             self._prior.equivalence,
             self._projection,
         )
-        first = first.take(np.flatnonzero(self._prior.allows(first.choices)))
+        first = first[np.flatnonzero(self._prior.allows(first.choices))]
         self.fits.record(first)
         return first
 

@@ -32,9 +32,11 @@ from toposieve.ranking.generations import (
 )
 from toposieve.ranking.joint import Joint
 from toposieve.ranking.preparation import Preparation, prepare
+from toposieve.ranking.result import LIKELY
 from toposieve.ranking.spreading import Spread, Spreading
 from toposieve.ranking.training import training_sets
 from toposieve.runs.search import Progress, Task, random_stream
+from toposieve.sampling.gaussian_ensemble import ceiling_over
 from toposieve.sampling.heated_chains import COLDNESS, has_spread, mixed
 from toposieve.sampling.non_centred import NonCentred, Target
 from toposieve.sampling.posterior import Sample
@@ -48,19 +50,21 @@ _GROWTH = (1.5, 3.0)  # from one generation to the next; more where replicates s
 _TRAINING = (250, 24000)  # samples for a reference: at least, for each coordinate, and at most
 _HEATED_STEPS, _MOST_HEATINGS = 48, 6  # before any annealing
 # Shares of the fresh draws from a reference that are accepted. Above the first, a few steps go a
-# long way. Below the second, only a long way helps.
-_CLOSE, _FAR = 0.1, 0.002
-# From the prior: annealing steps for each coordinate, and the factor on the budget.
-_TRIAL_STEPS, _PRIOR_STEPS, _PRIOR_BUDGET = 25, 100, 2.0
+# long way. Below the second, its blind spots may show late. Below the third, only a long way helps.
+_CLOSE, _ROUGH, _FAR = 0.1, 0.02, 0.002
+# From the prior: annealing steps for each coordinate, and the factor on the budget. Where the modes
+# are many, a slower way finds the heavy ones better than more particles do.
+_TRIAL_STEPS, _PRIOR_STEPS, _PRIOR_BUDGET = 25, 150, 2.0
 _TRIALS = 4  # replicates
 
 # Work is in seconds of a typical core, reckoned from the solver's steps.
 _BUDGET = {32: 320.0, 16: 320.0, 8: 1400.0}  # by the fits to a task
 _TASK = 0.5
-# Standard errors that end the search: of support, of the log evidence, and of the leading classes'
-# shares. The first hold where they come cheap; the last are enough after `_EXPENSIVE` seconds.
-_GOALS, _EXPENSIVE = np.array([[0.004, 0.05, 0.05], [0.014, 0.2, 0.2]]), 60.0
-_LEADING, _RARE = 10, 0.003
+# Standard errors that end the search: of support, of the log evidence, and of the shares of the
+# leading classes above some probability. The first row holds where it comes cheap. They widen with
+# the root of the work, and reach the last row after `_EXPENSIVE` seconds.
+_GOALS, _EXPENSIVE = np.array([[0.004, 0.05, 0.05, 0.003], [0.014, 0.2, 0.25, 0.02]]), 60.0
+_LEADING = 10
 _log = logging.getLogger("toposieve")
 
 
@@ -69,6 +73,7 @@ class PosteriorState:
     spread: Spread
     round: int = 0
     growth: float = 1.0  # of the next generation's work over the first one's
+    preparations: Sequence[Preparation] = ()
     current: Generation | None = None
     heatings: int = 0
     stage: Literal["heating", "reference", "trial", "prior"] = "heating"
@@ -89,13 +94,17 @@ class PosteriorState:
         return float(np.mean([each.jump_rate for each in self.tunings] or [0]))
 
     @property
+    def is_from_prior(self) -> bool:
+        return self.stage in ("trial", "prior")
+
+    @property
     def is_mature(self) -> bool:
         """Enough references have been tried for a blind spot to show."""
         return self.count >= (1 if self.stage == "prior" else 2 if self.jump_rate > _CLOSE else 3)
 
 
 class PosteriorSearch:
-    """`starts` come best first. With `leeway` above 1, errors may be so many times as large."""
+    """`starts` come best first. `leeway` has a factor on each kind of error in `_GOALS`."""
 
     def __init__(
         self,
@@ -103,12 +112,12 @@ class PosteriorSearch:
         starts: KnownFits,
         stream: Sequence[int],
         effort: float = 1.0,
-        leeway: float = 1.0,
+        leeway: Sequence[float] | None = None,
     ) -> None:
         self.joint, self._stream = joint, partial(random_stream, *stream, 1)
         self._spreading = Spreading(joint, starts, stream, effort)
         self._usual_budget = effort * _BUDGET[fits_per_task(joint.study)]
-        self._leeway = leeway / effort**0.5 if leeway == 1 else leeway
+        self._leeway = np.array(leeway or effort**-0.5)
         self.state = PosteriorState(self._spreading.state)
 
     def estimate(self) -> Estimate | None:
@@ -131,7 +140,7 @@ class PosteriorSearch:
             return self._spreading.propose()
         if current is None:
             return [self._preparation(coordinates, each) for each in range(_REFERENCES)]
-        cold, tasks = Target(self.joint, coordinates, current.accuracy), []
+        cold, tasks = Target(self.joint, coordinates, current.accuracy, self._ceiling()), []
         steps = int(np.clip(_TASK / (current.price * current.annealing.particles), 4, 400))
         for index, each in enumerate(current.populations):
             if not _is_done(each):
@@ -154,14 +163,17 @@ class PosteriorSearch:
         if state.spread.coordinates is None:
             self._spreading.absorb(results)
         elif current is None:
-            state.current = self._planned(results)
+            state.preparations = list(results)
+            state.current = self._planned()
         else:
             new = iter(results)
             populations: list[Any] = [p if _is_done(p) else next(new) for p in current.populations]
             current.populations = populations
             if all(map(_is_done, populations)):
                 self._end(current, populations)
-                state.current = None
+                # The way from the prior learns nothing from the samples so far.
+                is_ready = state.is_from_prior and not state.is_done
+                state.current = self._planned() if is_ready else None
         state.round += 1
 
     def progress(self) -> Progress:
@@ -176,6 +188,12 @@ class PosteriorSearch:
     def _budget(self) -> float:
         return self._usual_budget * (_PRIOR_BUDGET if self.state.stage == "prior" else 1)
 
+    def _ceiling(self) -> float:
+        if not (generations := self.state.generations):
+            return self.state.spread.ceiling
+        leading = max(generations[-1], key=lambda each: each.log_evidence)
+        return ceiling_over(leading.cost, len(self.joint.columns))
+
     def _preparation(self, coordinates: NonCentred, index: int) -> Task:
         state = self.state
         tallies = [each for generation in state.generations for each in generation]
@@ -185,12 +203,12 @@ class PosteriorSearch:
         sets = training_sets(state.spread.way[0], state.heated, tallies, size, index, rng)
         return partial(prepare, self.joint, coordinates, *sets)
 
-    def _planned(self, preparations: Sequence[Preparation]) -> Generation:
-        state, planner = self.state, Planner(preparations)
+    def _planned(self) -> Generation:
+        state, planner = self.state, Planner(self.state.preparations)
         assert state.spread.coordinates
         target = Target(self.joint, state.spread.coordinates, planner.accuracy)
-        if state.stage in ("trial", "prior"):
-            prior = preparations[0].reference.flattened(
+        if state.is_from_prior:
+            prior = state.preparations[0].reference.flattened(
                 target.coordinates.relative, self.joint.odds
             )
             return self._from_prior(planner, prior, odds_of_moves(target, (), from_prior=True))
@@ -198,7 +216,7 @@ class PosteriorSearch:
         if state.stage == "reference":
             return self._from_references(planner, odds)
         teams, steps = self._heated_teams(planner.particles), _HEATED_STEPS * self._farness()
-        return planner.from_references(odds, state.length, 1, 0, teams, steps)
+        return planner.from_references(odds, state.length, 1, 0, teams, steps, 0)
 
     def _from_references(self, planner: Planner, odds: Floats) -> Generation:
         state, is_far = self.state, self.state.jump_rate < _FAR
@@ -209,23 +227,21 @@ class PosteriorSearch:
         replicates = REPLICATES * max(widening // doubled, 1)
         steps = state.steps * state.growth * REPLICATES / doubled
         teams = self._heated_teams(planner.particles * doubled)
-        heated_steps = steps / HEATED_TEAMS / (8 if is_far else 3)
+        heated_steps = steps / HEATED_TEAMS / (10 if is_far or state.jump_rate > _CLOSE else 4)
         return planner.from_references(
-            odds, state.length, steps / replicates, replicates, teams, heated_steps
+            odds, state.length, steps / replicates, replicates, teams, heated_steps, state.jump_rate
         )
 
     def _from_prior(self, planner: Planner, prior: Reference, odds: Floats) -> Generation:
-        state, size, particles = self.state, len(self.joint.columns), planner.particles
+        state, size = self.state, len(self.joint.columns)
         if state.stage == "trial":
-            return planner.from_prior(
-                prior, odds, size / 2, _TRIAL_STEPS * size, _TRIALS, particles
-            )
+            return planner.from_prior(prior, odds, 2 * size, _TRIAL_STEPS * size, _TRIALS)
         # Later generations are no longer, as nothing is learnt between them, but may be smaller.
-        affordable = 0.8 * planner.affordable(self._budget - state.work)
+        affordable = planner.affordable(self._budget - state.work)
         if not state.count:
             state.steps = min(_PRIOR_STEPS * size, affordable)
         replicates = int(np.clip(REPLICATES * affordable / state.steps, _TRIALS, REPLICATES))
-        return planner.from_prior(prior, odds, state.length, state.steps, replicates, 2 * particles)
+        return planner.from_prior(prior, odds, state.length, state.steps, replicates)
 
     def _farness(self) -> float:
         return _CLOSE / max(self.state.jump_rate, _CLOSE)
@@ -234,7 +250,7 @@ class PosteriorSearch:
         """The last generation takes the `steps` that are left, if no fewer than the one before."""
         state = self.state
         if not state.count:
-            usual = (12 + 4 * len(self.joint.columns)) * self._farness()
+            usual = (16 + 5 * len(self.joint.columns)) * self._farness()
             state.steps = max(min(usual, steps / 4), FEWEST_STEPS)
         elif state.count < 2:
             state.growth = max(min(state.growth, steps / 2 / state.steps), 1)
@@ -294,13 +310,15 @@ class PosteriorSearch:
             return
         state.generations = [*state.generations, tallies][-3:]
         _log.debug("Pass %d: log evidences %s", state.count, [t.log_evidence for t in tallies])
-        scatter = np.std([each.log_evidence for each in tallies])
-        state.growth *= float(np.clip(_GROWTH[0] + scatter / 2, *_GROWTH))
         found, left = self.estimate(), self._budget - state.work
         assert found
-        is_tried = state.count >= 4 or state.jump_rate > _CLOSE or state.stage == "prior"
+        scatter, shortfall = np.std([each.log_evidence for each in tallies]), self._shortfall(found)
+        # A close reference has little more to learn, so errors fall only with the work.
+        wanted = 1.5 * shortfall**2 - 1 if state.jump_rate > _CLOSE else 0
+        state.growth *= float(np.clip(max(_GROWTH[0] + scatter / 2, wanted), *_GROWTH))
+        is_tried = state.count >= 4 or state.jump_rate > _ROUGH or state.stage == "prior"
         is_spent = state.is_mature and left < spent * (0.5 if state.stage == "prior" else 1)
-        state.is_done = is_spent or (is_tried and self._shortfall(found) <= 1)
+        state.is_done = is_spent or (is_tried and shortfall <= 1)
         is_lost = state.jump_rate < _FAR and scatter > MOST_SCATTER and state.floor is None
         steps = _TRIAL_STEPS * len(self.joint.columns) * _TRIALS * generation.annealing.particles
         if is_lost and not state.is_done and steps * generation.price < left / 6:
@@ -308,14 +326,17 @@ class PosteriorSearch:
 
     def _shortfall(self, found: Estimate) -> float:
         """How many times too large the errors are."""
-        leading = found.probability[:_LEADING] > _RARE
+        share = (self.state.work / _EXPENSIVE) ** 0.5
+        *goals, rare = _GOALS[0] + share * (_GOALS[1] - _GOALS[0])
+        leading = found.probability[:_LEADING] > rare
         relative = np.sort((found.probability_error / found.probability)[:_LEADING][leading])
         # The errors are estimates too, and the largest of ten mostly an unlucky one.
         typical = relative[-1 - len(relative) // 4] if len(relative) else 0
-        errors = np.array([found.support_error.max(initial=0), found.log_evidence_error, typical])
-        share = min(self.state.work / _EXPENSIVE, 1) ** 0.5
-        goals = (_GOALS[0] + share * (_GOALS[1] - _GOALS[0])) * self._leeway
-        return float((errors / goals).max()) if found.is_converged else np.inf
+        # A support that is clear of all doubt may be half as precise.
+        is_clear = abs(found.support - 0.5) - 2 * found.support_error > LIKELY - 0.5
+        of_support = (found.support_error / (1 + is_clear * min(share, 1))).max(initial=0)
+        errors = np.array([of_support, found.log_evidence_error, typical])
+        return float((errors / goals / self._leeway).max()) if found.is_converged else np.inf
 
 
 def _is_done(population: Replicate | Sample | None) -> bool:

@@ -32,7 +32,7 @@ class Preparation(NamedTuple):
 def prepare(
     joint: Joint, coordinates: NonCentred, training: Sample, held_out: Sample, evaluator: Evaluator
 ) -> Preparation:
-    unit, switches = held_out.take(slice(None, None, -(-len(held_out.unit) // _ANCHORS)))
+    unit, switches = held_out.at_most(_ANCHORS)
     active, fixed, _ = joint.structure(switches)
     unit = Target(joint, coordinates, Accuracy()).scored(unit, active, fixed, np.inf, evaluator)[1]
     values = joint.values(unit, active, fixed)

@@ -13,13 +13,15 @@ from toposieve.problem.evaluator import Evaluator, Floats
 from toposieve.problem.space import Choices
 from toposieve.ranking.joint import Joint
 from toposieve.runs.search import Progress, Task, random_stream
+from toposieve.sampling.gaussian_ensemble import ceiling_over
 from toposieve.sampling.non_centred import NonCentred
 from toposieve.sampling.posterior import Sample
-from toposieve.sampling.ridge_walk import Footholds, regroup, settled, walk
+from toposieve.sampling.ridge_walk import Footholds, lead_of, regroup, settled, walk
 
 _TEAMS, _STEPS_PER_WALK = 4, 2
 _FEWEST_WALKS, _MOST_WALKS = 3, 20  # rounds
 _CLIMB = 0.4  # in log mass, over each of the later rounds; slower gains are left to heated chains
+_SCORED = 64  # points of the way, for the ceiling
 _FROM_PRIOR = 0.25  # of the walkers, for wide modes with poor fits
 
 
@@ -30,6 +32,7 @@ class Spread:
     way: list[Sample] = field(default_factory=list)  # points from the later half of the walks
     is_level: bool = False
     coordinates: NonCentred | None = None  # chosen in the end; the way is then one sample in them
+    ceiling: float = np.inf  # over the costs along it
 
 
 class Spreading:
@@ -55,6 +58,7 @@ class Spreading:
                 joint,
                 state.walkers[team::_TEAMS],
                 _STEPS_PER_WALK,
+                lead_of(state.walkers),
                 self._stream(1 + len(state.heights), team),
             )
             for team in range(_TEAMS)
@@ -63,7 +67,8 @@ class Spreading:
     def absorb(self, results: Sequence[Any]) -> None:
         state = self.state
         if state.is_level:
-            state.coordinates, state.way = results[0][0], [results[0][1]]
+            state.coordinates, way, state.ceiling = results[0]
+            state.way = [way]
         elif state.walkers is None:
             state.walkers = Footholds.joined(results)
         else:
@@ -96,6 +101,10 @@ class Spreading:
         state.walkers = None if state.is_level else walkers
 
 
-def _non_centred(joint: Joint, way: Sample, evaluator: Evaluator) -> tuple[NonCentred, Sample]:
-    coordinates = NonCentred.chosen(joint, way, evaluator)
-    return coordinates, coordinates.shifted(joint, way, evaluator)
+def _non_centred(
+    joint: Joint, way: Sample, evaluator: Evaluator
+) -> tuple[NonCentred, Sample, float]:
+    coordinates, few = NonCentred.chosen(joint, way, evaluator), way.at_most(_SCORED)
+    cost = evaluator(joint.values(few.unit, *joint.structure(few.switches)[:2])).cost
+    shifted = coordinates.shifted(joint, way, evaluator)
+    return coordinates, shifted, ceiling_over(cost, len(joint.columns))

@@ -15,6 +15,7 @@ _PARTNERS = (1, 2, 2, 4, 8)  # the anchors take turns
 _DAMPING = 300.0  # in the unit cube: a partner that would have to move far is of no use
 _OF_CUBE = 12.0  # the inverse of a uniform coordinate's variance
 _FREAK = 3.0  # no anchor counts as more than so many typical ones
+_STRAIGHT = 1e-12  # as a bend
 _NEAR = 1 / 32  # of the anchors, in the order of the parameter that changes
 
 
@@ -24,6 +25,7 @@ class Glides:
 
     positions: Floats  # inf where it is not active
     partners: Rows
+    origins: Floats  # the partners' positions
     shares: Floats  # of its step, that each partner makes
     root: Floats  # of the inverse of the mean Hessian, for steps in all coordinates at once
 
@@ -44,21 +46,31 @@ class Glides:
         return cls(
             positions[own, order],
             partners[order, own],
+            unit[order[..., None], partners[order, own]],
             shares[order, own],
             _root(hessians, follows),
         )
 
-    def moved(self, unit: Floats, columns: Rows, steps: Floats, rng: np.random.Generator) -> Floats:
-        """The anchor is chosen by the step's midpoint, which is the same on the way back."""
+    def followed(
+        self, unit: Floats, columns: Rows, way: Floats, bends: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """`unit`, once the partners have made up for one coordinate's change; NaN if they cannot.
+
+        `way` has that coordinate's start, a place that is the same on the way back, and its end.
+        The glide is straight in exp(bend × coordinate).
+        """
         rows, positions, moved = np.arange(len(unit)), self.positions[columns], unit.copy()
         count = np.maximum((positions < np.inf).sum(axis=1), 1)
-        place = (positions < (unit[rows, columns] + steps / 2)[:, None]).sum(axis=1)
+        place = (positions < way[1][:, None]).sum(axis=1)
         place = abs(place + _NEAR * count * rng.standard_normal(len(rows)))
         anchors = columns, np.clip(count - abs(count - place), 0, count - 1).astype(np.intp)
-        np.add.at(
-            moved, (rows[:, None], self.partners[anchors]), self.shares[anchors] * steps[:, None]
-        )
-        moved[rows, columns] += steps
+        bends, partners = np.maximum(bends, _STRAIGHT), (rows[:, None], self.partners[anchors])
+        own, theirs = bends[columns], bends[partners[1]]
+        with np.errstate(all="ignore"):
+            start, end = np.expm1(own * (way[::2] - np.minimum(self.positions[anchors], 1))) / own
+            ease = theirs * np.exp(theirs * (self.origins[anchors] - unit[partners]))
+            shifts = np.log1p(ease * self.shares[anchors] * (end - start)[:, None]) / theirs
+            np.add.at(moved, partners, shifts)
         return moved
 
 

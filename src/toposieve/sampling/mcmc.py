@@ -10,6 +10,7 @@ import numpy as np
 
 from toposieve.problem.batches import RowWise
 from toposieve.problem.evaluator import Evaluator, Floats, Mask, Rows
+from toposieve.sampling.gaussian_ensemble import highest_cost, penalty, steepness
 from toposieve.sampling.glides import Glides
 from toposieve.sampling.non_centred import Target
 from toposieve.sampling.posterior import Sample
@@ -21,6 +22,7 @@ from toposieve.sampling.weights import pick
 
 _JUMPS = (1 / 32, 0.75)  # their share of the turns, which grows with their success
 _EARLY = 0.1  # the temperature up to which the reference has more say than the data
+_OUTSIDE = 2.0  # of the unit cube, so that a proposal there is refused
 _FLIPS = np.array([0, 0.7, 0.22, 0.08])  # odds of turning so many switches at once
 
 
@@ -74,6 +76,8 @@ class Mover:
             proposals.odds,
             interest(target),
         )
+        box, is_plain = target.posterior.whole_box, ~target.coordinates.relative
+        self._bends = (box.widths * box.logarithmic)[target.posterior.columns] * is_plain
 
     def placed(self, sample: Sample) -> Particles:
         """Scored particles at these points."""
@@ -92,9 +96,8 @@ class Mover:
         unit, active = particles.absolute, particles.active
         values = self._posterior.values(unit, active, particles.fixed)
         hessians = hessians_at(self._posterior, values, active, self._evaluator)
-        return Glides.at(
-            unit, active, self.temperature * hessians, self._target.coordinates.relative
-        )
+        hessians *= steepness(particles.cost, self._target.ceiling, self.temperature)[:, None, None]
+        return Glides.at(unit, active, hessians, self._target.coordinates.relative)
 
     def step(self, particles: Particles, index: int) -> None:
         tuning, rng = self._tuning, self._rng
@@ -135,14 +138,23 @@ class Mover:
         return moved
 
     def _glide(self, particles: Particles) -> Mask:
+        """Straight in the coordinates, as where the data fix a ratio or a product of rates."""
+        return self._glided(particles, self._tuning.glide[0], np.zeros(len(self._bends)))
+
+    def _linear_glide(self, particles: Particles) -> Mask:
+        """Straight in the parameters' values, as where the data fix a sum of parallel routes."""
+        return self._glided(particles, self._tuning.glide[1], self._bends)
+
+    def _glided(self, particles: Particles, sizes: Floats, bends: Floats) -> Mask:
         columns = pick(particles.active * self._interest, self._rng)
-        steps = self._rng.lognormal(self._tuning.glide[columns], 0.8)
+        steps = self._rng.lognormal(sizes[columns], 0.8)
         steps *= self._rng.standard_normal(len(steps))
-        assert self.glides
-        unit = self.glides.moved(particles.unit, columns, steps, self._rng)
-        unit = np.where(particles.active, unit, particles.unit)
-        moved = self._decide(particles, self._within(particles, unit), 0)
-        adapt(self._tuning.glide, columns, moved, self.gain)
+        own = np.arange(len(steps)), columns
+        way = particles.unit[own] + np.outer([0, 0.5, 1], steps)
+        unit, log_jacobian = self._followed(particles.unit, particles.active, columns, way, bends)
+        unit[own] += steps * particles.active[own]
+        moved = self._decide(particles, self._within(particles, unit), log_jacobian)
+        adapt(sizes, columns, moved, self.gain)
         return moved
 
     def _stride(self, particles: Particles) -> Mask:
@@ -203,11 +215,41 @@ class Mover:
 
     def _switch_alone(self, particles: Particles) -> Mask:
         """Turn a few switches and keep all else. What is switched on may take any value."""
-        switches = self._flipped(particles)
-        active, *rest = self._posterior.structure(switches)
-        unit = np.where(particles.active, particles.unit, self._rng.random(active.shape))
+        switches, unit, (active, *rest) = self._switched(particles)
         proposal = self._proposal(np.where(active, unit, 0.5), switches, active, *rest)
         return self._decide(particles, proposal, 0)
+
+    def _switch_and_glide(self, particles: Particles) -> Mask:
+        """The same, but partners take over the flux of what goes, or give way to what comes."""
+        switches, unit, (active, fixed, log_odds) = self._switched(particles)
+        turned = active != particles.active
+        own = np.arange(len(unit)), turned.argmax(axis=1)
+        off = self._posterior.whole_box.position(
+            np.where(active[own][:, None], particles.fixed, fixed)
+        )[:, self._posterior.columns][own]
+        way = np.array([np.where(each[own], unit[own], off) for each in (particles.active, active)])
+        way, stays = np.insert(way, 1, unit[own], axis=0), active & particles.active
+        stays &= turned.any(axis=1, keepdims=True)
+        unit, log_jacobian = self._followed(unit, stays, own[1], way, self._bends)
+        proposal = self._proposal(np.where(active, unit, 0.5), switches, active, fixed, log_odds)
+        return self._decide(particles, proposal, log_jacobian)
+
+    def _switched(
+        self, particles: Particles
+    ) -> tuple[Settings, Floats, tuple[Mask, Floats, Floats]]:
+        """Other switches, a value for every coordinate, and the new structure."""
+        switches, fresh = self._flipped(particles), self._rng.random(particles.unit.shape)
+        unit = np.where(particles.active, particles.unit, fresh)
+        return switches, unit, self._posterior.structure(switches)
+
+    def _followed(
+        self, unit: Floats, movable: Mask, columns: Rows, way: Floats, bends: Floats
+    ) -> tuple[Floats, Floats]:
+        """As by `Glides.followed`, and the log of that change's Jacobian."""
+        assert self.glides
+        moved = self.glides.followed(unit, columns, way, bends, self._rng)
+        moved = np.where(movable, np.where(abs(moved) < _OUTSIDE, moved, _OUTSIDE), unit)
+        return moved, (unit - moved) @ bends
 
     def _flipped(self, particles: Particles) -> Settings:
         how_many = self._rng.choice(len(_FLIPS), len(particles), p=_FLIPS)
@@ -283,6 +325,9 @@ class Mover:
             - proposal.log_reference
             - particles.log_ratio
         )
+        if self.temperature < 1:
+            limit += (1 - self.temperature) * penalty(particles.cost, self._target.ceiling)
+            limit = highest_cost(limit, self._target.ceiling, self.temperature)
         self._score(proposal, limit)
         moved = proposal.cost < limit
         particles.take_over(np.flatnonzero(moved), proposal)

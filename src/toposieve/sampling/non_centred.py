@@ -10,11 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from toposieve.problem.evaluator import Accuracy, Evaluator, Floats, LocalModels, Mask
+from toposieve.sampling.gaussian_ensemble import penalty, share_of_penalty
 from toposieve.sampling.posterior import Posterior, Sample
 
 # In widths of the box. Where the data leave more room, the best value jumps about.
 _TIGHT, _MOSTLY = 0.1, 0.95
 _MOST_TRIED, _ROUGHLY = 512, Accuracy(1e-3)
+_NO_CEILING = 1e300
 _WORTH_IT = 0.5  # of a coordinate's spread, as a solve can then no longer be given up halfway
 
 
@@ -27,7 +29,7 @@ class NonCentred:
 
     @classmethod
     def chosen(cls, posterior: Posterior, sample: Sample, evaluator: Evaluator) -> "NonCentred":
-        few = sample.take(slice(None, None, -(-len(sample.unit) // _MOST_TRIED)))
+        few = sample.at_most(_MOST_TRIED)
         start = np.median(few.unit, axis=0)
         active, fixed, _ = posterior.structure(few.switches)
         unmoved = cls(np.zeros(len(start), bool), start)
@@ -77,6 +79,7 @@ class Target:
     posterior: Posterior
     coordinates: NonCentred
     accuracy: Accuracy
+    ceiling: float = _NO_CEILING  # see `gaussian_ensemble`
     coldness: float = 1.0
 
     def log_prior(self, unit: Floats, active: Mask) -> Floats:
@@ -93,9 +96,13 @@ class Target:
         if not self.coordinates.relative.any():
             values = posterior.values(unit, active, fixed)
             scores = evaluator(values, limit=limit / self.coldness, rtol=self.accuracy.rtol)
-            return self.coldness * scores.cost, unit, scores.failed
+            return self._heated(scores.cost), unit, scores.failed
         models = self.coordinates.at_best(posterior, unit, active, fixed, self.accuracy, evaluator)
         absolute = np.where(moved, (unit + posterior.unit(models.values) - 0.5) % 1, unit)
         cost = models.observed(posterior.values(absolute, active, fixed))
-        cost -= (1 - self.coldness) * np.where(cost < np.inf, models.cost, 0)
+        best = np.where(cost < np.inf, models.cost, 0)
+        cost += self._heated(best) - best
         return cost - posterior.log_prior(absolute, moved), absolute, models.failed_solves > 0
+
+    def _heated(self, cost: Floats) -> Floats:
+        return self.coldness * cost + share_of_penalty(self.coldness) * penalty(cost, self.ceiling)

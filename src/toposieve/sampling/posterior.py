@@ -42,3 +42,7 @@ class Sample(NamedTuple):
 
     def take(self, rows: Rows | Mask | slice) -> "Sample":
         return Sample(self.unit[rows], self.switches[rows])
+
+    def at_most(self, count: int) -> "Sample":
+        """Evenly spaced."""
+        return self.take(slice(None, None, -(-len(self.unit) // count)))

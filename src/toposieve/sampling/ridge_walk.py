@@ -23,7 +23,7 @@ _ITERATIONS, _TOLERANCE = 4, 1.0  # of the fit; more would slide along the ridge
 _ACCURACY = Accuracy(3e-4, step_share=0.3)
 _SWITCHING = 0.4  # share of the steps
 _WARMTH = 1.3  # a reference had better be too wide than too narrow
-_BEHIND = 6.0  # in log mass; walkers so far behind the leading ones join them
+_BEHIND, _LOST = 6.0, 12.0  # in log mass: such walkers join the leading ones, and show nothing
 
 
 @dataclass
@@ -88,10 +88,11 @@ def walk(
     posterior: Posterior,
     walkers: Footholds,
     steps: int,
+    lead: float,
     rng: np.random.Generator,
     evaluator: Evaluator,
 ) -> tuple[Footholds, Sample]:
-    """The walkers after so many steps, and points about their way."""
+    """The walkers after so many steps, and points about the way of those near the `lead`."""
     walkers, (count, size), way = deepcopy(walkers), walkers.unit.shape, []
     for _ in range(steps):
         turns = np.where(rng.random(count) < _SWITCHING, rng.geometric(0.75, count), 0)
@@ -111,17 +112,20 @@ def walk(
         )
         moves = there.log_mass > walkers.log_mass - _WARMTH * rng.exponential(size=count)
         walkers.take_over(moves, there)
-        alive = walkers[np.isfinite(walkers.log_mass)]
+        alive = walkers[walkers.log_mass > lead - _LOST]
         way += [
             Sample(_scattered(posterior, alive, rng, evaluator), alive.switches) for _ in range(2)
         ]
     return walkers, Sample.joined(way)
 
 
+def lead_of(walkers: Footholds) -> float:
+    return float(np.quantile(walkers.log_mass, 0.9, method="higher"))
+
+
 def regroup(walkers: Footholds, rng: np.random.Generator) -> None:
     """Half of those that have fallen behind join the others."""
-    leading = np.quantile(walkers.log_mass, 0.9, method="higher")
-    is_behind = ~(walkers.log_mass > leading - _BEHIND)
+    is_behind = ~(walkers.log_mass > lead_of(walkers) - _BEHIND)
     rows = np.flatnonzero(is_behind & (rng.random(len(walkers)) < 0.5))
     if not is_behind.all():
         walkers.take_over(rows, walkers[rng.choice(np.flatnonzero(~is_behind), len(walkers))])

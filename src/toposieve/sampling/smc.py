@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from toposieve.problem.evaluator import Evaluator, Floats
+from toposieve.sampling.gaussian_ensemble import penalty, share_of_penalty
 from toposieve.sampling.glides import Glides
 from toposieve.sampling.mcmc import Mover, Particles, Proposals
 from toposieve.sampling.non_centred import Target
@@ -21,7 +22,7 @@ from toposieve.sampling.weights import log_mean_exp, resample, shares
 _RISES = np.geomspace(1e-3, 1e2, 36)
 _UNEVEN = 1.5  # particles for each effective one, from which they are resampled
 _GAIN, _GAIN_AT_POSTERIOR = 0.3, 0.02  # step sizes all but stop adapting once visits count
-_ANCHORS, _FIRST_ANCHORS = 64, 1e-4  # how many, and the least temperature that they count as
+_ANCHORS = 64
 _ANCHORS_LAST = 3  # until the temperature is so many times as high
 _SNAPSHOTS, _COUNTS = 6, 64  # of each replicate: of whole particles, and of their switches
 
@@ -30,9 +31,9 @@ _SNAPSHOTS, _COUNTS = 6, 64  # of each replicate: of whole particles, and of the
 class Schedule:
     particles: int
     pace: float  # the standard deviation that each step may add to the log weights
-    most_rise: float  # at each step, as a share of the temperature
+    most_rise: float  # in temperature, at each step
     steps_at_posterior: int
-    knee: float = 1.0  # a lower temperature may rise as fast as this one
+    counted_steps: int  # the last of those
 
 
 @dataclass
@@ -83,9 +84,9 @@ def advance(
         if replicate.is_done:
             break
         if replicate.temperature < 1:
-            _raise_temperature(replicate, schedule, rng)
+            _raise_temperature(replicate, schedule, target.ceiling, rng)
         left = replicate.annealing_steps + schedule.steps_at_posterior - replicate.steps - 1
-        is_counted = replicate.temperature == 1 and left < 0.75 * schedule.steps_at_posterior
+        is_counted = replicate.temperature == 1 and left < schedule.counted_steps
         mover.temperature, mover.gain = (
             replicate.temperature,
             _GAIN_AT_POSTERIOR if is_counted else _GAIN,
@@ -98,14 +99,14 @@ def advance(
                 >= min(_ANCHORS_LAST * replicate.anchored, 1)
             ):
                 replicate.glides = mover.glides_at(particles[:: -(-len(particles) // _ANCHORS)])
-                replicate.anchored = max(replicate.temperature, _FIRST_ANCHORS)
+                replicate.anchored = replicate.temperature
             mover.glides = replicate.glides
         mover.step(particles, replicate.steps)
         replicate.steps += 1
         if is_counted:
-            if left % -(-schedule.steps_at_posterior // _COUNTS) == 0:
+            if left % -(-schedule.counted_steps // _COUNTS) == 0:
                 replicate.visits.append(particles.switches.copy())
-            if left % -(-schedule.steps_at_posterior // (_SNAPSHOTS + 2)) == 0:
+            if left % -(-schedule.counted_steps // _SNAPSHOTS) == 0:
                 replicate.snapshots.append(Sample(particles.unit.copy(), particles.switches.copy()))
             replicate.is_done = left <= 0
     replicate.evaluations += mover.evaluations
@@ -131,17 +132,21 @@ def _evened(
     return Replicate(particles, np.zeros(count), float(np.log(counts.mean())), tuning)
 
 
-def _raise_temperature(replicate: Replicate, schedule: Schedule, rng: np.random.Generator) -> None:
-    log_ratio, weights = replicate.particles.log_ratio, shares(replicate.log_weights)
-    at_pace = _rise(log_ratio.max() - log_ratio, weights, schedule.pace)
-    most = schedule.most_rise * max(replicate.temperature, schedule.knee)
-    rise = min(at_pace, most, 1 - replicate.temperature)
+def _raise_temperature(
+    replicate: Replicate, schedule: Schedule, ceiling: float, rng: np.random.Generator
+) -> None:
+    particles, before = replicate.particles, replicate.temperature
+    log_ratio, penalties = particles.log_ratio, penalty(particles.cost, ceiling)
+    energy = (1 - 2 * before) * penalties - log_ratio
+    at_pace = _rise(energy - energy.min(), shares(replicate.log_weights), schedule.pace)
+    # The more directions the data pin down, the more steps a particle needs to follow.
+    at_pace /= np.sqrt(1 + 2 * (before * schedule.pace / at_pace) ** 2)
+    rise = min(at_pace, schedule.most_rise, 1 - before)
     replicate.length += schedule.pace * rise / at_pace
-    replicate.temperature = (
-        min(replicate.temperature + rise + 1e-300, 1.0) if rise < 1 - replicate.temperature else 1.0
-    )
+    after = replicate.temperature = min(before + rise + 1e-300, 1.0) if rise < 1 - before else 1.0
     replicate.annealing_steps += 1
     log_weights = replicate.log_weights + rise * log_ratio
+    log_weights -= (share_of_penalty(after) - share_of_penalty(before)) * penalties
     replicate.log_evidence += log_mean_exp(log_weights) - log_mean_exp(replicate.log_weights)
     weights, size = shares(log_weights), len(log_weights)
     replicate.log_weights = log_weights - log_weights.max()

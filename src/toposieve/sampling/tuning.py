@@ -17,16 +17,18 @@ _WELL_KNOWN = 0.1  # the weight of a non-centred coordinate, as any reference su
 _STEADFAST = 0.35  # the share of the first odds: a move may suit a few particles that no other does
 # Of each kind of move, at first and on the way from the prior, which gives no shape to follow.
 _ODDS = {
-    "glide": (0.35, 0.5),
+    "glide": (0.27, 0.4),
+    "linear_glide": (0.08, 0.1),
     "stride": (0.1, 0.25),
     "nudge": (0.2, 0.0),
     "shift": (0.1, 0.025),
     "slide": (0.1, 0.1),
     "switch": (0.05, 0.0),
-    "switch_alone": (0.1, 0.125),
+    "switch_alone": (0.05, 0.075),
+    "switch_and_glide": (0.05, 0.05),
 }
 MOVES = tuple(_ODDS)
-_OFTEN = 20  # times that a switch must have turned, to have its full say in the odds
+_OFTEN = 5  # times that a switch must have turned, to have its full say in the odds
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Tuning:
 
     nudge: Floats  # by component
     shift: Floats  # (components, coordinates)
-    glide: Floats  # by coordinate
+    glide: Floats  # (2 kinds, coordinates)
     turns: Floats  # like `Proposals.odds`
     travel: Floats  # (2, kinds, coordinates and switches): the squared distances covered
     stride: Floats = field(default_factory=lambda: np.full(1, -1.0))
@@ -44,7 +46,11 @@ class Tuning:
     @classmethod
     def first(cls, reference: Reference) -> "Tuning":
         (count, size), kinds = reference.deviations.shape, len(_ODDS)
-        steps = np.full(count, -np.log(size + 1) / 2), np.zeros((count, size)), np.full(size, -2.5)
+        steps = (
+            np.full(count, -np.log(size + 1) / 2),
+            np.zeros((count, size)),
+            np.full((2, size), -2.5),
+        )
         return cls(
             *steps, np.zeros((2, kinds)), np.zeros((2, kinds, size + reference.log_odds.shape[1]))
         )
@@ -53,7 +59,7 @@ class Tuning:
 def odds_of_moves(target: Target, tunings: Sequence[Tuning], from_prior: bool = False) -> Floats:
     """Those that maximise the product of all coordinates' speeds, so that none is left behind."""
     first = np.array([each[from_prior] for each in _ODDS.values()])
-    first[-2:] *= ((target.posterior.odds > 0).sum(axis=1) > 1).any()
+    first[-3:] *= ((target.posterior.odds > 0).sum(axis=1) > 1).any()
     first /= first.sum()
     odds, size = np.tile(first, (2, 1)), len(target.posterior.columns)
     for phase, own in enumerate(odds if tunings else ()):
