@@ -191,7 +191,7 @@ def test_submodels_that_are_the_same_model_are_reduced_once():
     options, classes = TopoFilterOptions(evaluations=200), Equivalence(study, space)
     search = TopoFilter(Projection(study, space), limit, fits, options, 0, None, classes)
     state = finished(search, problem.evaluator)
-    reduced = state.findings.take(state.queued).take(np.s_[1:])  # all but the start
+    reduced = state.findings[state.queued][1:]  # all but the start
     assert len(reduced) > 0
     assert (classes.classify(reduced.choices)[0] == reduced.choices).all()
     assert (problem.evaluator(reduced.values, rtol=1e-8).cost <= limit).all()

@@ -26,7 +26,7 @@ def conclude(
     viable, submodels = _tables(problem, sieve, verdicts)
     counts, witnesses = (
         counts_of(verdicts, sieve.equivalence),
-        verdicts.findings.take(verdicts.viable),
+        verdicts.findings[verdicts.viable],
     )
     rescaled = job.rescaled if not len(witnesses) else None
     rulings = job.rulings(rescaled or decision)

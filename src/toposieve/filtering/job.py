@@ -122,7 +122,7 @@ class FilterJob:
             f"Topological filtering itself reached {int((visited.cost <= limit).sum()):,} viable "
             "submodels. It tries only reductions of viable ones, so others may be viable too."
         )
-        findings = visited.take(np.arange(0))
+        findings = visited[np.arange(0)]
         findings.record(by_class(visited, sieve.equivalence, sieve.projection))
         self.own = KnownFits.of(findings)
         return Decision("topofilter", sieve.rule, None, findings)
@@ -222,7 +222,7 @@ class FilterJob:
         claims = suggested_claims(verdicts, is_whole)
         if claims and not isinstance(decision.search, CompleteMap):
             rivals = np.concatenate([fullest_rival(each, sieve.space) for each in claims])
-            findings = findings.take(np.arange(len(findings)))
+            findings = findings[np.arange(len(findings))]
             findings.include(sieve.equivalence.classify(rivals)[0])
             verdicts = sieve.verdicts(findings, decision.rule)
         return verdicts, claims

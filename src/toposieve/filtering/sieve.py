@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from toposieve.engine.building import Builder
 from toposieve.engine.restricted import compile_custom
 from toposieve.errors import InputError
 from toposieve.filtering.verdicts import Verdicts, verdicts_of
@@ -17,7 +18,7 @@ from toposieve.problem.space import Choices
 from toposieve.problem.study import Measurement, Study
 from toposieve.scoring.custom_scores import Score, Times, custom_score
 from toposieve.scoring.problem import CompiledProblem
-from toposieve.scoring.running import Builder, space_of
+from toposieve.scoring.running import space_of
 from toposieve.structure.counting import distinct_rows
 from toposieve.structure.equivalence import Equivalence
 from toposieve.structure.impossibility import Impossibility

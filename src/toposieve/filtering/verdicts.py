@@ -52,7 +52,7 @@ def verdicts_of(
     codes[np.isfinite(findings.cost) & (findings.cost <= limit)] = STATUSES.index(VIABLE)
     codes[list(rejections)] = STATUSES.index(REJECTED)
     order = np.lexsort((findings.cost, (findings.choices != OFF).sum(axis=1), codes))
-    ordered = findings.take(order)
+    ordered = findings[order]
     grounds = [rejections.get(row) or proofs.get(row, "") for row in order.tolist()]
     irrelevant = equivalence.classify(ordered.choices)[1]
     status = np.array(STATUSES)[codes[order]]

@@ -58,9 +58,6 @@ class Findings(RowWise):
         found.failed_solves[rows] += scores.failed
         return found
 
-    def take(self, rows: NDArray) -> "Findings":
-        return self[rows]
-
     @property
     def best(self) -> float:
         return float(self.cost.min(initial=np.inf))

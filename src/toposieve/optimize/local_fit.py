@@ -27,6 +27,7 @@ def fit(
     groups: NDArray[np.integer] | None = None,
     goal: Floats | float | None = None,
     patience: float = np.inf,
+    window: int = 2,
     rtol: float = SEARCH_RTOL,
     step_share: float = 1.0,
     priors: bool = False,
@@ -39,7 +40,7 @@ def fit(
     free = np.broadcast_to(free, starts.shape)
     starts = np.where(free, np.clip(starts, box.lower, box.upper), starts)
     goal = target if goal is None and np.isfinite(target).any() else goal
-    stopping = Stopping(len(starts), iterations, tolerance, target, groups, goal, patience)
+    stopping = Stopping(len(starts), iterations, tolerance, target, groups, goal, patience, window)
     if not evaluator.has_residuals:
         return cma_es(evaluator, box, starts, free, rtol, stopping)
     models = evaluator.local_models(box, starts, free, Accuracy(rtol, step_share), priors=priors)

@@ -14,14 +14,14 @@ class LocalFits:
 
     values: Floats
     cost: Floats
-    pace: Floats  # the gain in its last two iterations; 0 once it has converged
+    pace: Floats  # the gain in its last `window` iterations; 0 once it has converged
     damping: Floats  # with which to carry on; 0 for none
     evaluations: Counts
     failed_solves: Counts
 
 
 class Stopping:
-    """A fit stops after `iterations`, or when two of them gain less than `tolerance`.
+    """A fit stops after `iterations`, or when the last `window` gain less than `tolerance`.
 
     It also stops once it, or one with its label in `groups`, is at `target`; and when, at its
     pace, `goal` is over `patience` iterations away. Without a goal, that is the best of its group.
@@ -36,9 +36,10 @@ class Stopping:
         groups: NDArray[np.integer] | None,
         goal: Floats | float | None,
         patience: float,
+        window: int,
     ) -> None:
         self.tolerance, self.pace = np.full(rows, tolerance, float), np.zeros(rows)
-        self._left, self._earlier = np.full(rows, iterations), np.full((2, rows), np.inf)
+        self._left, self._earlier = np.full(rows, iterations), np.full((window, rows), np.inf)
         self._target, self._has_target = target, np.any(np.isfinite(target))
         self._labels = (
             np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
@@ -55,12 +56,12 @@ class Stopping:
         """To be asked before each one."""
         goal, cost = self._goals(cost)[rows], cost[rows]
         gain = self._earlier[0, rows] - cost
-        self._earlier[:, rows] = self._earlier[1, rows], cost
+        self._earlier[:, rows] = *self._earlier[1:, rows], cost
         self._left[rows] -= 1
         hopeful = (gain > self.tolerance[rows]) | is_unsettled
         self.pace[rows] = np.where(hopeful, gain, 0)
         if self._patience < np.inf:
-            hopeful &= gain * (self._patience / 2) > cost - goal
+            hopeful &= gain * (self._patience / len(self._earlier)) > cost - goal
         return hopeful & (self._left[rows] >= 0)
 
     def _goals(self, cost: Floats) -> Floats:

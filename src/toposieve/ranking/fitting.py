@@ -119,7 +119,7 @@ class _Memory:
             rng,
             evaluator,
         )
-        self._known, self.own = known, known.take(np.zeros(0, np.intp))
+        self._known, self.own = known, known[np.arange(0)]
 
     @property
     def is_spent(self) -> bool:

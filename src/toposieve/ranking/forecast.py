@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from toposieve.compiling import compiled
 from toposieve.fitting.projection import Projection
-from toposieve.problem.evaluator import Accuracy, Evaluator, Floats
+from toposieve.optimize.bounded_step import BoundedProblem, bounded_step
+from toposieve.problem.evaluator import Accuracy, Evaluator, Floats, Mask
 from toposieve.problem.space import Choices
 
 _RIDGE = 1.0  # in the unit cube: a step across the whole box is not to be trusted
@@ -42,13 +44,20 @@ def _changes(
     steps = np.divide(steps, box.widths, out=np.zeros(steps.shape), where=box.estimated & ~free)
     gradients = gradient + steps @ curvature
     rise = (steps * (gradient + gradients)).sum(axis=1) / 2
+    problem = BoundedProblem.sized(len(values))
+    problem.low[:], problem.high[:], problem.damping[:] = -np.inf, np.inf, _RIDGE
+    _refit(gradients, curvature, np.ascontiguousarray(free), problem, rise)
+    return rise
 
-    columns = np.argsort(~free, axis=1, kind="stable")[:, : free.sum(axis=1).max(initial=0)]
-    scales = np.take_along_axis(free, columns, axis=1)
-    systems = (
-        curvature[columns[:, :, None], columns[:, None]] * scales[:, :, None] * scales[:, None]
-    )
-    diagonal = np.arange(columns.shape[1])
-    systems[:, diagonal, diagonal] = systems[:, diagonal, diagonal] * (1 + 1e-10) + _RIDGE
-    pulls = np.take_along_axis(gradients, columns, axis=1) * scales
-    return rise - (pulls * np.linalg.solve(systems, pulls[..., None])[..., 0]).sum(axis=1) / 2
+
+@compiled(bounded_step)
+def _refit(
+    gradients: Floats, curvature: Floats, free: Mask, problem: BoundedProblem, rise: Floats
+) -> None:
+    """Lowers each `rise` by what the `free` parameters can make up for."""
+    for row in range(len(rise)):
+        size = 0
+        for i in range(free.shape[1]):
+            problem.movable[size] = i
+            size += free[row, i]
+        rise[row] -= bounded_step(gradients[row], curvature, problem, size)

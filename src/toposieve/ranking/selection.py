@@ -55,7 +55,7 @@ class SelectionSearch:
         """`first` has fits to start from: of the root model, and any witnesses."""
         self.criterion, self._effort = criterion, effort
         self._stream = partial(random_stream, seed, 510)
-        fits = first.take(np.zeros(0, np.intp))
+        fits = first[np.arange(0)]
         fits.record(first)
         best = np.argsort(first.cost, kind="stable")[:_STARTS]
         best = best[first.cost[best] <= first.best + 2]
@@ -99,7 +99,7 @@ class SelectionSearch:
                 choices, starts = map(np.concatenate, zip(*parts, strict=True))
                 return self._tasks(choices, starts)
             case "confirming":
-                best = state.fits.take(self.ranked()[:_CONFIRMED])
+                best = state.fits[self.ranked()[:_CONFIRMED]]
                 return self._tasks(best.choices, best.values, fine=True)
         return []
 
@@ -159,7 +159,7 @@ class SelectionSearch:
 
     def _from_neighbours(self, rng: np.random.Generator) -> list[Task]:
         state, criterion = self.state, self.criterion
-        donors = state.fits.take(np.array(state.improved[: self._spread_per_round]))
+        donors = state.fits[np.array(state.improved[: self._spread_per_round])]
         around = [criterion.neighbours(each, rng, swaps=False) for each in donors.choices]
         choices = np.concatenate(around)
         starts = np.repeat(donors.values, [len(each) for each in around], axis=0)
@@ -243,7 +243,7 @@ class SelectionSearch:
 
     def _walks(self) -> list[Task]:
         state = self.state
-        known = state.fits.take(self.ranked()[:_REMEMBERED])
+        known = state.fits[self.ranked()[:_REMEMBERED]]
         known.rows_of(known.choices[:1])  # builds its index now, as the tasks share it
         is_settled = min(state.steps) >= _BURN_IN * self._steps
         descents = [

@@ -270,10 +270,11 @@ def _method(outcome: Outcome) -> str:
             f"Ranked by evidence over {outcome.size:,} submodels; those sampled are listed. "
             f"Priors: {odds}; parameters {_counted(priors)}, within their bounds."
         )
+    of_classes = counted(classes, "class", "classes")
     extent = (
-        f"Fitted all {outcome.size:,} submodels, in {classes:,} classes."
+        f"Fitted all {outcome.size:,} submodels, in {of_classes}."
         if outcome.is_whole
-        else f"Fitted {classes:,} classes of the {outcome.size:,} submodels. Their probabilities "
+        else f"Fitted {of_classes} of the {outcome.size:,} submodels. Their probabilities "
         "are shares among those fitted; support is estimated for the whole space."
     )
     return (

@@ -57,6 +57,7 @@ class CompleteMap:
     ) -> None:
         self._survey, self._is_open, self._effort, self._batch = survey, is_open, effort, batch
         findings = Findings.untried(classes[0], survey.fits.values.shape[1])
+        self._is_large = len(findings) > _FITS_PER_SWEEP
         self._neighbours = _neighbours(equivalence, survey, findings, classes[1])
         findings.record(survey.fits_by_class(equivalence))
         self.state = CompleteState(findings, *np.zeros((3, len(findings)), np.int64))
@@ -70,16 +71,20 @@ class CompleteMap:
             leaders = np.argsort(state.findings.cost, kind="stable")[:_POLISHED]
             leaders = leaders[np.isfinite(state.findings.cost[leaders])]
             parts = np.array_split(leaders, min(len(leaders), 4))
-            return [partial(shop.polish, state.findings.take(part)) for part in parts]
+            return [partial(shop.polish, state.findings[part]) for part in parts]
         rows, is_sweep = self._next_rows()
         # Few rows are still cut into several tasks, so that every core has work.
         fits = self._fits(rows, is_sweep)
         count = max(-(-int(fits.sum()) // self._batch), min(len(rows) // 8, 4))
         starts = np.roll(list(Start), 1 - state.sweep) if is_sweep else [Start.PROJECTED]
-        tasks = []
+        # The first pass over a large space is hasty, as its nearest misses are tried again.
+        window, tasks = 1 if self._is_large and state.sweep == 1 else 2, []
         for index in range(count := min(max(count, 1), len(rows))):
             rng = random_stream(self._survey.seed, _STREAM, state.rounds, index)
-            part, effort = rows[index::count], Effort(tuple(starts), fits[index::count])
+            part, effort = (
+                rows[index::count],
+                Effort(tuple(starts), fits[index::count], window=window),
+            )
             donors = self._donors(part, is_sweep, rng)
             tasks.append(partial(shop.repair, state.findings.choices[part], donors, effort, rng))
         return tasks
@@ -91,7 +96,7 @@ class CompleteMap:
             rows, is_sweep = self._next_rows()
             state.tried[rows] = state.rounds
             state.sweeps[rows] += is_sweep
-            if len(findings) > _FITS_PER_SWEEP:  # the first sweep would only repeat this one fit
+            if self._is_large:  # the first sweep would only repeat this one fit
                 state.sweeps[rows] = np.maximum(state.sweeps[rows], 1)
         state.rounds += 1
         findings.record(Findings.joined(results))
@@ -136,7 +141,7 @@ class CompleteMap:
         return self._is_open & (self.state.witnessed == 0)
 
     def _is_sparing(self) -> bool:
-        return self.state.sweep > 1 and len(self.state.findings) > _FITS_PER_SWEEP
+        return self.state.sweep > 1 and self._is_large
 
     def _needs_polish(self) -> bool:
         state = self.state

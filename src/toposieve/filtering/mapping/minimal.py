@@ -67,7 +67,7 @@ class MinimalSearch:
         self._space, self._effort = survey.projection.space, effort
         self._is_nested = _is_nested(survey.projection)
         fits = survey.fits_by_class(equivalence)
-        self.state = MinimalState(fits.take(np.arange(0)))
+        self.state = MinimalState(fits[np.arange(0)])
         self.state.findings.record(fits)
         self._roots = len(self.state.findings)
 
@@ -106,12 +106,12 @@ class MinimalSearch:
         self._descents = [*state.descents, *self._new_descents(shop.limit)]
         self._polishing = self._survey.rule.base is None and findings.best < state.polished - 0.01
         if self._polishing:
-            return [partial(shop.polish, findings.take(np.array([findings.cost.argmin()])))]
+            return [partial(shop.polish, findings[np.array([findings.cost.argmin()])])]
         pool = np.concatenate([self._survey.samples, findings.values[findings.cost <= shop.limit]])
         self._owners, tasks = [], list[Task]()
         for descent in self._descents:
             rng = random_stream(self._survey.seed, _STREAM, state.rounds, len(tasks))
-            here = findings.take(np.array([descent.row]))
+            here = findings[np.array([descent.row])]
             donors = np.concatenate([here.values, rng.permutation(pool)[: _DONORS - 1]])
             children, dropped = self._children(here.choices[0])
             effort = self._effort * (_NESTED_SHARE if self._is_nested else 1)
@@ -156,7 +156,7 @@ class MinimalSearch:
         fits[known >= 0] |= findings.cost[known[known >= 0]] <= limit
         descent.resisted |= ((found.choices[~fits] == OFF) & (here != OFF)).any(axis=0)
         taken = np.flatnonzero(fits)[np.argsort(found.cost[fits], kind="stable")[:1]]
-        findings.record(found.take(np.concatenate([np.flatnonzero(~fits), taken])))
+        findings.record(found[np.concatenate([np.flatnonzero(~fits), taken])])
         is_detour, descent.first = descent.first is not None, None
         if is_detour and not len(taken):
             state.fruitless += 1
@@ -220,7 +220,7 @@ class MinimalSearch:
     def _first_move(self, root: Choices, limit: float, rng: np.random.Generator) -> Choices | None:
         """A submodel that holds no known minimal one; None for a descent that may go anywhere."""
         findings = self.state.findings
-        known = findings.take(np.array(self.state.checked, int))
+        known = findings[np.array(self.state.checked, int)]
         if not (known.cost <= limit).any():
             return None if findings.best <= limit else self._exchange(rng)
         children, dropped = self._children(root)

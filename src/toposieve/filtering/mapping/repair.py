@@ -31,6 +31,7 @@ class Effort:
     fits: int | NDArray[np.int64]
     patience: float = 10
     iterations: int = 40
+    window: int = 2  # see `Stopping`
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Workshop:
             groups=owner,
             iterations=effort.iterations,
             patience=effort.patience,
+            window=effort.window,
             rtol=self.rtol,
         )
         found.cost, found.values = (

@@ -80,9 +80,9 @@ class TopoFilter:
                 "reductions for every sample; lower the rank, or use the default method"
             )
         self._projection, self._limit, self._options, self._seed = projection, limit, options, seed
-        self._roots, self._keep = fits.take(fits.cost <= limit), keep
+        self._roots, self._keep = fits[fits.cost <= limit], keep
         self._equivalence = equivalence
-        self.state = TopoFilterState(fits.take(np.arange(0)), np.zeros(0, bool))
+        self.state = TopoFilterState(fits[np.arange(0)], np.zeros(0, bool))
         self._record(fits)
         self._advance()
 
@@ -169,7 +169,7 @@ class TopoFilter:
         """Viable submodels with what is irrelevant switched off, which keeps their witnesses."""
         if self._equivalence is None:
             return groups
-        members = self.state.findings.take(self.state.findings.rows_of(np.concatenate(groups)))
+        members = self.state.findings[self.state.findings.rows_of(np.concatenate(groups))]
         members.evaluations[:] = members.failed_solves[:] = 0
         classes = by_class(members, self._equivalence, self._projection)
         self._record(classes)
