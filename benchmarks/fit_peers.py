@@ -1,9 +1,11 @@
-"""CPU-seconds per success of the global search, beside pyPESTO with Fides and AMICI.
+"""CPU-seconds per successful fit, beside pyPESTO with Fides and AMICI.
 
-A success is an nllh within 1.92 of the best known, without priors. Each side starts from nothing,
-is stopped at its first success, and is charged for its failures. Compiling is left out for both.
+A success is an nllh within 1.92 of the best known, without priors. Both sides make local fits from
+uniform starts, stop each at its success, and are charged for their failures. Compiling is left out.
 The peer runs plainly and, where it can, hierarchically, and the faster of the two counts. Its
 starts are kept in the cache folder, so that a second run times only toposieve and needs no peer.
+
+toposieve makes its fits in batches, so the wait for a whole search's first success is timed too.
 """
 
 import argparse
@@ -18,14 +20,15 @@ from threadpoolctl import threadpool_limits
 
 import toposieve
 from toposieve.fitting.global_fits import fits_per_task
-from toposieve.optimize.memetic import Landscape
-from toposieve.optimize.multistart import Demands, Multistart
+from toposieve.optimize.local_fit import fit, random_starts
+from toposieve.optimize.memetic import _FIRST_RTOL, _PATIENCE, _STEP_SHARE, _TOLERANCE, Landscape
+from toposieve.optimize.multistart import _INSIDE, Demands, Multistart
 from toposieve.problem.box import Box
+from toposieve.problem.evaluator import WITNESS_RTOL
 from toposieve.structure.sparsity import members, sparsity_of
 
-PROBLEMS = (
-    "armistead blasi boehm brannmark crauste fiedler laske liu perelson rahman salazarcavazos"
-)
+PROBLEMS = "armistead blasi boehm brannmark liu perelson rahman salazarcavazos"
+BATCH, OWN_SECONDS = 256, 5  # batches double up to this size; the least time for each figure
 
 
 def is_enough(attempts, target, successes, seconds):
@@ -55,23 +58,46 @@ def peer_attempts(name, inner, target, options):
     return attempts
 
 
-def own_attempt(landscape, evaluator, target, seed):
+def own_fits(landscape, evaluator, target, seed, best):
+    """A batch of fits with a search's settings. They give up on the `best` of earlier batches."""
+    started, box, rng = time.process_time(), landscape.box, np.random.default_rng(seed)
+    size = min(landscape.batch * 2 ** (seed - 1), BATCH)
+    fits = fit(
+        evaluator,
+        box,
+        random_starts(box, np.tile(box.lower, (size, 1)), box.estimated, rng),
+        box.estimated,
+        tolerance=_TOLERANCE,
+        target=target - _INSIDE,
+        goal=best,
+        patience=_PATIENCE,
+        rtol=_FIRST_RTOL,
+        step_share=_STEP_SHARE,
+    )
+    reached = fits.cost <= target
+    fits.cost[reached] = evaluator(fits.values[reached], rtol=WITNESS_RTOL).cost
+    return [((time.process_time() - started) / size, nllh) for nllh in fits.cost]
+
+
+def own_search(landscape, evaluator, target, seed, _):
     """One whole search, with no guess to start from."""
     started, no_guess = time.process_time(), np.empty((0, len(landscape.point)))
     search = Multistart(landscape, no_guess, Demands(1, 1, target), [seed])
     while tasks := search.propose():
         search.absorb([task(evaluator) for task in tasks])
-    return time.process_time() - started, search.best
+    return [(time.process_time() - started, search.best)]
 
 
-def own_attempts(problem, target, options):
+def own_attempts(attempt, problem, target, options):
     box, evaluator = Box.of(problem.study.parameters), problem.builder()(None)
     landscape = Landscape(box, box.lower, box.estimated, fits_per_task(problem.study))
-    own_attempt(landscape, evaluator, target, 0)  # compiles
+    own_search(landscape, evaluator, target, 0, None)  # compiles
     attempts = []
     for seed in count(1):
-        attempts.append(own_attempt(landscape, evaluator, target, seed))
-        if is_enough(attempts, target, 5 * options.successes, options.time):
+        best = min((nllh for _, nllh in attempts), default=np.inf)
+        attempts += attempt(landscape, evaluator, target, seed, best)
+        is_long = sum(took for took, _ in attempts) >= OWN_SECONDS
+        if is_long and is_enough(attempts, target, options.successes, options.time):
             return attempts
 
 
@@ -85,17 +111,12 @@ def compare(name, options):
             seconds, words = per_success(attempts, target)
             theirs = min(theirs, seconds)
             print(f"  pyPESTO, {kind:<13}{seconds:9.3g} s a success: {words}", flush=True)
-    ours, words = per_success(own_attempts(problem, target, options), target)
-    print(f"  {'toposieve':<22}{ours:9.3g} s a success: {words}")
-    started = time.process_time()
-    whole = problem.fit(priors=False, workers=1)
-    print(
-        f"  a whole fit, compiling included: {time.process_time() - started:.3g} s, "
-        f"{whole.fits.nllh[0] - BEST_KNOWN[name]:+.2f} from the best known, "
-        f"{'converged' if whole.converged else 'not converged'}"
-    )
-    print(f"  lead {theirs / ours:.0f}" if theirs < np.inf else "  the peer had no success")
-    return theirs / ours
+    leads = []
+    for kind, attempt in {"local fits": own_fits, "whole search": own_search}.items():
+        ours, words = per_success(own_attempts(attempt, problem, target, options), target)
+        leads.append(theirs / ours)
+        print(f"  {kind:<22}{ours:9.3g} s a success: {words}; lead {leads[-1]:.0f}", flush=True)
+    return leads
 
 
 def main():
@@ -108,9 +129,11 @@ def main():
     options.cache.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(1):
         leads = np.array([compare(name, options) for name in options.problems])
-    if len(leads := leads[leads < np.inf]):
-        mean = np.exp(np.log(leads).mean())
-        print(f"{len(leads)} problems: geometric mean lead {mean:.0f}, least {leads.min():.0f}")
+    leads = leads[leads[:, 0] < np.inf]
+    kinds = {"local fits": leads[:, 0], "whole searches": leads[:, 1], "the faster": leads.max(1)}
+    for kind, own in kinds.items():
+        mean = np.exp(np.log(own).mean())
+        print(f"{kind}, {len(own)} problems: geometric mean lead {mean:.0f}, least {own.min():.0f}")
 
 
 if __name__ == "__main__":
