@@ -70,6 +70,13 @@ def test_a_task_whose_process_dies_is_carried_out_here(sent):
     assert sent == ["set_up", "carry_out", "carry_out"]
 
 
+def test_a_process_of_another_release_gets_no_task(sent, monkeypatch):
+    monkeypatch.setattr(workers, "release_id", lambda: "another")
+    with closing(Threads(None, 2, type(None))) as threads:
+        assert threads.run(pair_of_tasks(lambda: "there"), NEVER, False) == ["here"] * 2
+    assert sent == ["set_up"]
+
+
 def test_a_round_that_is_given_up_does_not_wait_for_a_process(sent):
     with closing(Threads(None, 2, type(None))) as threads:
         threads.run(pair_of_tasks(int), NEVER, False)

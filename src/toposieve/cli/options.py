@@ -28,7 +28,7 @@ Requirements = Annotated[
     ),
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
-Workers = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
+Workers = Annotated[int | None, Option(min=1, help="Cores to use.", show_default="all cores")]
 TimeLimit = Annotated[
     float | None,
     Option(

@@ -11,6 +11,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from toposieve.runs.release import release_id
+
 _evaluator: Any = None  # in such a process
 
 
@@ -37,9 +39,11 @@ class ProcessPool:
             end.close()
 
 
-def set_up(recipe: bytes, example: bytes) -> None:
+def set_up(release: str, recipe: bytes, example: bytes) -> None:
     """Makes this process's evaluator, and imports what tasks like the `example` need."""
     global _evaluator
+    if release != release_id():
+        raise ImportError("toposieve was upgraded after the job's own process had started")
     _evaluator = pickle.loads(recipe)()
     pickle.loads(example)
     threadpool_limits(1)

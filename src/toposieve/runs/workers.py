@@ -11,6 +11,7 @@ from toposieve.problem.forwarding import Forwarding
 from toposieve.runs import processes
 from toposieve.runs.clock import seconds_until
 from toposieve.runs.processes import ProcessPool
+from toposieve.runs.release import release_id
 from toposieve.runs.sealing import Sealer
 from toposieve.runs.search import Task
 
@@ -85,7 +86,7 @@ class _Worker:
     def result_of(self, task: Task, evaluator: Any, stop: Event) -> Any:
         try:
             if self._recipe and not self._process and self._queued > _MOST_QUEUEING:
-                sealed = self._seal(self._recipe), self._seal(task)
+                sealed = release_id(), self._seal(self._recipe), self._seal(task)
                 self._process = ProcessPool(1)
                 self._set_up = self._process.submit(processes.set_up, *sealed)
             if self._process and self._set_up.done():
