@@ -8,7 +8,7 @@ import pytest
 from small_runs import LIGAND, WAVES, tables_in
 
 import toposieve
-from toposieve.runs import workers
+from toposieve.runs import processes, workers
 from toposieve.runs.sealing import Sealer
 from toposieve.runs.workers import OutOfTime, Threads
 
@@ -17,19 +17,24 @@ NEVER = float("inf")
 
 @pytest.fixture
 def sent(monkeypatch):
-    """Processes start at once and are waited for. Gives the names of what is sent to them."""
-    names, submit = [], workers.ProcessPool.submit
+    """Processes start at once and are waited for. Gives a list of what is sent to them."""
+    kinds = []
 
-    def submit_and_wait(self, function, *arguments):
-        names.append(function.__name__)
-        future = submit(self, function, *arguments)
-        if function.__name__ == "set_up":
-            future.exception()
-        return future
+    class Awaited(processes.WorkerProcess):
+        def __init__(self, *arguments):
+            kinds.append("recipe")
+            super().__init__(*arguments)
+
+        def is_ready(self):
+            return super().is_ready(timeout=120)
+
+        def result_of(self, *arguments):
+            kinds.append("task")
+            return super().result_of(*arguments)
 
     monkeypatch.setattr(workers, "_MOST_QUEUEING", -1)
-    monkeypatch.setattr(workers.ProcessPool, "submit", submit_and_wait)
-    return names
+    monkeypatch.setattr(workers, "WorkerProcess", Awaited)
+    return kinds
 
 
 def pair_of_tasks(elsewhere):
@@ -48,7 +53,7 @@ def test_no_result_depends_on_where_its_tasks_ran(sent, tmp_path):
         problem, out = toposieve.load(WAVES), tmp_path / str(count)
         problem.filter(out, effort=0.2, workers=count)
         problem.rank(out, effort=0.02, vary_bounds=False, workers=count)
-    assert sent.count("carry_out") > 10
+    assert sent.count("task") > 10
     assert tables_in(tmp_path / "1") == tables_in(tmp_path / "2") != {}
 
 
@@ -67,14 +72,14 @@ def test_a_task_whose_process_dies_is_carried_out_here(sent):
         assert sorted(threads.run(tasks, NEVER, False)) == ["here", "there"]
         for _ in range(2):
             assert threads.run(pair_of_tasks(partial(os._exit, 1)), NEVER, False) == ["here"] * 2
-    assert sent == ["set_up", "carry_out", "carry_out"]
+    assert sent == ["recipe", "task", "task"]
 
 
 def test_a_process_of_another_release_gets_no_task(sent, monkeypatch):
-    monkeypatch.setattr(workers, "release_id", lambda: "another")
+    monkeypatch.setattr(processes, "release_id", lambda: "another")
     with closing(Threads(None, 2, type(None))) as threads:
         assert threads.run(pair_of_tasks(lambda: "there"), NEVER, False) == ["here"] * 2
-    assert sent == ["set_up"]
+    assert sent == ["recipe"]
 
 
 def test_a_round_that_is_given_up_does_not_wait_for_a_process(sent):

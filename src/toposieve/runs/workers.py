@@ -3,20 +3,18 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from multiprocessing.connection import Pipe
 from queue import PriorityQueue
 from threading import Event
 from typing import Any, Protocol
 
 from toposieve.problem.forwarding import Forwarding
-from toposieve.runs import processes
 from toposieve.runs.clock import seconds_until
-from toposieve.runs.processes import ProcessPool
-from toposieve.runs.release import release_id
+from toposieve.runs.processes import WorkerProcess, follow_parent
 from toposieve.runs.sealing import Sealer
 from toposieve.runs.search import Task
 
 _MOST_QUEUEING = 0.15  # seconds; a process takes a few times as long to start
-_GLANCE = 0.1  # seconds between looks at whether the round has been given up
 
 
 class OutOfTime(Exception):
@@ -80,25 +78,19 @@ class _Worker:
 
     def __init__(self, recipe: Callable[[], Any] | None, seal: Sealer) -> None:
         self._recipe, self._seal, self._queued = recipe, seal, 0.0
-        self._process: ProcessPool | None = None
-        self._set_up = Future[None]()
+        self._process: WorkerProcess | None = None
 
     def result_of(self, task: Task, evaluator: Any, stop: Event) -> Any:
         try:
             if self._recipe and not self._process and self._queued > _MOST_QUEUEING:
-                sealed = release_id(), self._seal(self._recipe), self._seal(task)
-                self._process = ProcessPool(1)
-                self._set_up = self._process.submit(processes.set_up, *sealed)
-            if self._process and self._set_up.done():
-                self._set_up.result()
-                future = self._process.submit(processes.carry_out, self._seal(task))
-                while not stop.is_set():
-                    if wait([future], _GLANCE).done:
-                        return future.result()
-                self.close()
+                self._process = WorkerProcess(self._seal(self._recipe), self._seal(task))
+            if self._process and self._process.is_ready():
+                return self._process.result_of(self._seal(task), stop)
         except Exception:  # a fault of the task's own shows again below, with its whole trace
-            self._recipe = None
             self.close()
+            if stop.is_set():
+                raise OutOfTime from None
+            self._recipe = None
         began = time.monotonic() - time.thread_time()
         result = task(evaluator)
         self._queued += time.monotonic() - time.thread_time() - began
@@ -114,13 +106,20 @@ class Processes:
     """For tasks that hold the interpreter lock throughout, and need no evaluator."""
 
     def __init__(self, count: int) -> None:
-        self._pool = ProcessPool(count)
+        from loky import ProcessPoolExecutor
+
+        self._lifeline = Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(
+            count, initializer=follow_parent, initargs=self._lifeline[:1]
+        )
 
     def run(self, tasks: Sequence[Task], deadline: float, must_advance: bool) -> list[Any]:
         return _gathered([self._pool.submit(task, None) for task in tasks], deadline, must_advance)
 
     def close(self) -> None:
-        self._pool.close()
+        self._pool.shutdown(kill_workers=True)
+        for end in self._lifeline:
+            end.close()
 
 
 def _gathered(futures: Sequence[Future], deadline: float, must_advance: bool) -> list[Any]:
