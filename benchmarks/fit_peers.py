@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 from cold_suite import BEST_KNOWN, SUCCESS, path_of
 from threadpoolctl import threadpool_limits
+from uniform_fits import uniform_fits
 
 import toposieve
 from toposieve.fitting.global_fits import fits_per_task
-from toposieve.optimize.local_fit import fit, random_starts
-from toposieve.optimize.memetic import _FIRST_RTOL, _PATIENCE, _STEP_SHARE, _TOLERANCE, Landscape
+from toposieve.optimize.memetic import Landscape
 from toposieve.optimize.multistart import _INSIDE, Demands, Multistart
 from toposieve.problem.box import Box
 from toposieve.problem.evaluator import WITNESS_RTOL
@@ -59,21 +59,10 @@ def peer_attempts(name, inner, target, options):
 
 
 def own_fits(landscape, evaluator, target, seed, best):
-    """A batch of fits with a search's settings. They give up on the `best` of earlier batches."""
+    """One batch. Its successes are scored again at a tight tolerance."""
     started, box, rng = time.process_time(), landscape.box, np.random.default_rng(seed)
     size = min(landscape.batch * 2 ** (seed - 1), BATCH)
-    fits = fit(
-        evaluator,
-        box,
-        random_starts(box, np.tile(box.lower, (size, 1)), box.estimated, rng),
-        box.estimated,
-        tolerance=_TOLERANCE,
-        target=target - _INSIDE,
-        goal=best,
-        patience=_PATIENCE,
-        rtol=_FIRST_RTOL,
-        step_share=_STEP_SHARE,
-    )
+    fits = uniform_fits(evaluator, box, size, rng, best, target - _INSIDE)
     reached = fits.cost <= target
     fits.cost[reached] = evaluator(fits.values[reached], rtol=WITNESS_RTOL).cost
     return [((time.process_time() - started) / size, nllh) for nllh in fits.cost]

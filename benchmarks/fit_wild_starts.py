@@ -8,10 +8,10 @@ import warnings
 import numpy as np
 from cold_suite import BEST_KNOWN, path_of
 from threadpoolctl import threadpool_limits
+from uniform_fits import uniform_fits
 
 import toposieve
 from toposieve.fitting.global_fits import fits_per_task
-from toposieve.optimize.local_fit import fit, random_starts
 from toposieve.problem.box import Box
 
 BATCH, HANG = 50, 600  # starts, and the seconds after which they count as hanging
@@ -23,11 +23,10 @@ def try_starts(name, options):
     is_small = fits_per_task(problem.study) == 32  # as the search itself sorts them
     costs, seconds = [], []
     for _ in range(max(round(options.share * (10_000 if is_small else 1_000) / BATCH), 1)):
-        starts = random_starts(box, np.tile(box.lower, (BATCH, 1)), box.estimated, rng)
         faulthandler.dump_traceback_later(HANG, exit=True)
         started = time.process_time()
         with warnings.catch_warnings(action="error"):
-            fits = fit(evaluator, box, starts, box.estimated, iterations=options.iterations)
+            fits = uniform_fits(evaluator, box, BATCH, rng, min(costs, default=np.inf))
         seconds.append(time.process_time() - started)
         assert ((box.lower <= fits.values) & (fits.values <= box.upper)).all()
         assert (fits.cost > -np.inf).all()
@@ -46,7 +45,6 @@ def main():
     parser.add_argument(
         "--share", type=float, default=1, help="of 10,000 starts, or 1,000 if large"
     )
-    parser.add_argument("--iterations", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with threadpool_limits(1):
