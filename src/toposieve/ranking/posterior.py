@@ -118,6 +118,7 @@ class PosteriorSearch:
         self._spreading = Spreading(joint, starts, stream, effort)
         self._usual_budget = effort * _BUDGET[fits_per_task(joint.study)]
         self._leeway = np.array(leeway or effort**-0.5)
+        self._haste = min(leeway or [1]) ** 2  # errors fall with the root of the steps
         self.state = PosteriorState(self._spreading.state)
 
     def estimate(self) -> Estimate | None:
@@ -250,7 +251,7 @@ class PosteriorSearch:
         """The last generation takes the `steps` that are left, if no fewer than the one before."""
         state = self.state
         if not state.count:
-            usual = (16 + 5 * len(self.joint.columns)) * self._farness()
+            usual = (16 + 5 * len(self.joint.columns)) * self._farness() / self._haste
             state.steps = max(min(usual, steps / 4), FEWEST_STEPS)
         elif state.count < 2:
             state.growth = max(min(state.growth, steps / 2 / state.steps), 1)
