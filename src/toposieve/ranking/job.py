@@ -20,6 +20,7 @@ from toposieve.problem.space import Choices
 from toposieve.problem.study import Parameter
 from toposieve.ranking import runners_up
 from toposieve.ranking.criteria import Criterion
+from toposieve.ranking.explanations import Explanations
 from toposieve.ranking.fitting import fit_from
 from toposieve.ranking.joint import Joint
 from toposieve.ranking.posterior import PosteriorSearch
@@ -34,6 +35,7 @@ from toposieve.sampling.priors import narrower, wider
 from toposieve.scoring.problem import CompiledProblem
 
 _MOST_STARTS, _WORTH_A_START = 256, 20.0  # the latter in nllh above the best: a wide mode may win
+_OCCAM = (1.0, 6.0)  # the nllh that a loose and a tight parameter cost; the best by either start
 _REFITTED, _SEARCHED = 16, 4  # leading classes: locally by evidence, and globally by a criterion
 # Shares of the effort, and the leeway in their errors. Of other bounds only the supports are shown.
 _FOR_OTHER_BOUNDS, _FOR_A_RUNNER_UP = (0.08, (3.0, 6.0, np.inf)), (0.1, (2.0, 2.0, 2.0))
@@ -69,7 +71,9 @@ class RankingJob:
         self.is_finished = self._root_is_converged = True
 
     def by_evidence(self, joint: Joint, vary_bounds: bool) -> Outcome | None:
-        first = self._first_fits(_MOST_STARTS)
+        others = Explanations(self._study, self._prior, first := self._first_fits(), self._seed)
+        self._drive("explanations", others)
+        first = Findings.joined([first, *others.state])
         search = PosteriorSearch(joint, self._starts(first), (self._seed, 500), self._effort)
         self._drive("evidence", search)
         if not (standing := by_evidence(search)):
@@ -87,7 +91,7 @@ class RankingJob:
         )
 
     def by_criterion(self, criterion: Criterion) -> Outcome | None:
-        first = self._first_fits(len(self._known))
+        first = self._first_fits()
         if first.best == np.inf and not self.is_finished:
             return None
         nominal = nominal_guess(self._study, self._projection)[0]
@@ -123,7 +127,7 @@ class RankingJob:
         self._drive("alone", Together(searches, "Estimating single submodels"), choices)
         return searches
 
-    def _first_fits(self, most_known: int) -> Findings:
+    def _first_fits(self) -> Findings:
         """Those of the root model and of the run's other stages, several to a class."""
         roots = RootFits(
             self._study,
@@ -141,7 +145,7 @@ class RankingJob:
             KnownFits.of_one(row, each.others)
             for row, each in zip(roots.choices, optima, strict=True)
         )
-        known = KnownFits.joined(self._projection, *others, self._known[:most_known])
+        known = KnownFits.joined(self._projection, *others, self._known)
         parts = [known[rows] for rows in np.array_split(np.arange(len(known)), 4)]
         again = OneRound(
             "Scoring known fits", [partial(each.confirmed, self._projection) for each in parts]
@@ -158,8 +162,11 @@ class RankingJob:
 
     def _starts(self, fits: Findings) -> KnownFits:
         rows = np.flatnonzero(fits.cost < fits.best + _WORTH_A_START)
-        merit = fits.cost[rows] + self._projection.free(fits.choices[rows]).sum(axis=1)
-        rows = rows[np.argsort(merit, kind="stable")]
+        merits = fits.cost[rows] + np.outer(
+            _OCCAM, self._projection.free(fits.choices[rows]).sum(1)
+        )
+        places = merits.argsort(kind="stable").argsort().min(axis=0)
+        rows = rows[np.argsort(places, kind="stable")[:_MOST_STARTS]]
         return KnownFits(fits.choices[rows], fits.values[rows])
 
     def _search_globally(self, choices: Choices, demands: Demands) -> GlobalFits:
