@@ -16,7 +16,7 @@ def problem(tmp_path_factory):
         "x' = 0; y' = 0; x = a + c + d; y = b + c + 1.01 * d; a = 1; b = 1; c = 1; d = 1",
         [f"{name}|log10|1e-3|10|1|1" for name in names],
         [f"ox|x|{noise}", f"oy|y|{noise}"],
-        [("ox", time, 1) for time in range(10)] + [("oy", time, 1.012) for time in range(10)],
+        [("ox", time, 1) for time in range(10)] + [("oy", time, 1.008) for time in range(10)],
         "\n".join(["parameterId", *names]),
     )
 
@@ -35,10 +35,10 @@ def costs_from(problem, *values):
 
 
 def test_a_witness_that_only_just_fits_is_fitted_to_the_end(problem):
-    costs = costs_from(problem, [1, 1.012, 0, 0], [0, 0, 1.02, 0])
-    assert costs["c"] == pytest.approx(20 * 0.6**2 / 2, abs=0.05)
+    costs = costs_from(problem, [1, 1.008, 0, 0], [0, 0, 1.02, 0])
+    assert costs["c"] == pytest.approx(20 * 0.4**2 / 2, abs=0.05)
 
 
 def test_descents_from_the_root_model_exchange_their_way_to_the_best_small_submodel(problem):
-    costs = costs_from(problem, [0.001, 0.013, 0.998, 0.001])
+    costs = costs_from(problem, [0.001, 0.009, 0.998, 0.001])
     assert costs["d"] == pytest.approx(0.1, abs=0.05)
