@@ -23,6 +23,7 @@ _MOST_ROOTS, _MOST_GUESSES = 8, 4
 # can afford more of both.
 _SEARCHES = {32: (4, 128), 16: (3, 32), 8: (3, 8)}
 _WITHIN_A_JOB = 0.25  # of those, where the fit is only a step on the way
+_LEAST_CHALLENGE = 2e6  # microseconds of solving
 _WITHOUT_SLOPES = 8  # times fewer and shorter searches, since each fit takes far more solves
 
 
@@ -56,10 +57,14 @@ def demands_of(study: Study, effort: float, is_whole_job: bool = False) -> Deman
 
 
 def challenge_demands(study: Study, effort: float, limit: float) -> Demands:
-    """Searches that all end far above the limit need not agree closely."""
+    """Searches that all end far above the limit need not agree closely.
+
+    But a few of them can agree on a wide basin and miss a narrow one, so cheap ones go on.
+    """
     usual = demands_of(study, effort)
     most = max(usual.most_searches // 2, usual.hits + 1)
-    return Demands(usual.hits, most, target=limit, leeway=0.25, patience=0.6)
+    least = effort * _LEAST_CHALLENGE / solve_work(study)
+    return Demands(usual.hits, most, limit, leeway=0.25, patience=0.6, least_evaluations=least)
 
 
 def roots_of(space: ModelSpace) -> Choices:
@@ -101,9 +106,8 @@ class GlobalFits(Together):
         self.choices, box, searches = choices, projection.box, []
         if not has_slopes:
             most = max(demands.most_searches // _WITHOUT_SLOPES, demands.hits + 1)
-            demands = replace(
-                demands, most_searches=most, patience=demands.patience / _WITHOUT_SLOPES
-            )
+            patience = demands.patience / _WITHOUT_SLOPES
+            demands = replace(demands, most_searches=most, patience=patience)
         for row, own in zip(choices, guesses, strict=True):
             point, free = projection.project(box.lower, row), projection.free(row)
             landscape = Landscape(box, point, free, fits_per_task(study), priors, unit)

@@ -27,6 +27,7 @@ class Demands:
     target: float = -np.inf
     leeway: float = 0.0  # searches also agree if within this share of their margin over the target
     patience: float = 1.0  # scales how long each search goes on without news
+    least_evaluations: float = 0.0  # before which agreement does not end the searching
 
 
 @dataclass
@@ -170,7 +171,9 @@ class Multistart:
 
     def _start_searches(self) -> None:
         state = self.state
-        if self.best <= self.demands.target or not self._hits_lacking():
+        is_early = state.evaluations < self.demands.least_evaluations
+        wanted = max(self._hits_lacking(), self.demands.hits * is_early)
+        if self.best <= self.demands.target or not wanted:
             state.unfinished = [each.confirmed for each in state.running]
             state.elites += [each.elite for each in state.running]
             state.running = []
@@ -178,7 +181,7 @@ class Multistart:
         room = self.demands.most_searches - len(state.optima)
         if self.best == np.inf:  # nothing can be simulated
             room = min(room, self.demands.hits - len(state.optima))
-        while len(state.running) < min(max(self._hits_lacking(), self._fewest), room):
+        while len(state.running) < min(max(wanted, self._fewest), room):
             state.running.append(Population.starting(self._guesses[:0]))
 
     def _shares(self, population: Population) -> list[Points]:
